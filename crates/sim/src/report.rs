@@ -37,6 +37,18 @@ impl Report {
     pub(crate) fn new(kind: ReportKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
+
+    pub(crate) fn in_kernel(self, name: &str) -> Self {
+        Self::new(self.kind, format!("kernel `{name}`: {}", self.message))
+    }
+
+    /// Refuses a launch with the wrong number of arguments.
+    pub(crate) fn unless_equal(what: &str, expected: usize, found: usize) -> Result<(), Self> {
+        if expected == found {
+            return Ok(());
+        }
+        Err(Self::new(ReportKind::Invalid, format!("it takes {expected} {what}, but the launch has {found}")))
+    }
 }
 
 impl fmt::Display for Report {

@@ -86,6 +86,8 @@ pub(crate) enum Program {
 }
 
 impl Program {
+    /// `sizes` says how many bytes of its buffer each array takes.
+    ///
     /// # Safety
     /// The arguments are of the program's device, and suit its signature. There is a record if the
     /// kernel can fail.
@@ -93,6 +95,7 @@ impl Program {
         &self,
         blocks: u32,
         arrays: &mut [Arg<'_>],
+        sizes: &[usize],
         scalars: &[u64],
         record: Option<Record<'_>>,
     ) -> Result<()> {
@@ -103,7 +106,7 @@ impl Program {
                 // SAFETY: this is the order of `Signature`, and the caller vouches for the values.
                 unsafe { function.launch(blocks, arrays.chain(scalars.iter().copied()).chain(record)) }
             }
-            Self::Simulated(program) => program.launch(blocks, arrays, scalars, record),
+            Self::Simulated(program) => program.launch(blocks, arrays, sizes, scalars, record),
         }
     }
 }

@@ -4,10 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use obsidian_ir::{Error, ErrorKind, Fault, Result, Role, Tape, spmd};
+use smallvec::SmallVec;
 
 use crate::backend::Program;
 use crate::ledger::{Doubts, Status};
 use crate::{Buffer, Device};
+
+/// The number of bytes in each array of a launch.
+type Sizes = SmallVec<[usize; 16]>;
 
 /// One kernel, in the forms that the simulator and a GPU run.
 #[derive(Clone, Copy, Debug)]
@@ -85,12 +89,12 @@ impl Module {
     /// whatever is computed from that, then stays unreadable until all of it is the output of a
     /// good launch.
     pub fn launch(&self, blocks: u32, arrays: &mut [Arg<'_>], scalars: &[u64]) -> Result<()> {
-        let doubts = self.check_arguments(blocks, arrays, scalars)?;
+        let (sizes, doubts) = self.check_arguments(blocks, arrays, scalars)?;
         let faults = self.faults.as_ref().filter(|_| blocks > 0);
         let result = self.device.ledger().submit(self.device.backend(), faults, doubts, |record| match blocks {
             0 => Ok(()),
             // SAFETY: the arguments are checked, and the ledger gives a record where there are faults.
-            _ => unsafe { self.program.launch(blocks, arrays, scalars, record) },
+            _ => unsafe { self.program.launch(blocks, arrays, &sizes, scalars, record) },
         });
         let status = match &result {
             Ok(status) => status,
@@ -106,8 +110,8 @@ impl Module {
         result.map(drop)
     }
 
-    /// Returns the doubts about the bytes that the launch reads or leaves as they are.
-    fn check_arguments(&self, blocks: u32, arrays: &[Arg<'_>], scalars: &[u64]) -> Result<Doubts> {
+    /// Returns each array's size, and the doubts about the bytes that the launch reads or leaves alone.
+    fn check_arguments(&self, blocks: u32, arrays: &[Arg<'_>], scalars: &[u64]) -> Result<(Sizes, Doubts)> {
         let device = &self.device;
         let refuse = |why: String| Error::new(ErrorKind::Argument, format!("cannot launch `{}`: {why}", self.name));
         let (wanted, given) = ((self.arrays.len(), self.scalars), (arrays.len(), scalars.len()));
@@ -119,7 +123,7 @@ impl Module {
             return Err(refuse(format!("{blocks} blocks are more than the {max_blocks} that {device} allows")));
         }
 
-        let mut doubts = Doubts::default();
+        let (mut sizes, mut doubts) = (Sizes::new(), Doubts::default());
         let lengths = self.lengths.run(scalars);
         for (index, (array, &(role, element_bytes))) in arrays.iter().zip(&self.arrays).enumerate() {
             let buffer = array.buffer();
@@ -137,8 +141,9 @@ impl Module {
             if role != Role::Output || needed < held {
                 doubts.add(buffer.written()?);
             }
+            sizes.push(needed as usize);
         }
-        Ok(doubts)
+        Ok((sizes, doubts))
     }
 }
 

@@ -11,7 +11,7 @@ use obsidian_sim::Memory;
 use crate::backend::Storage;
 use crate::buffer::ALIGNMENT;
 use crate::ledger::{RECORD_BYTES, Record};
-use crate::{Arg, DeviceInfo};
+use crate::{Arg, Buffer, DeviceInfo};
 
 /// What each byte of an unwritten buffer holds.
 const POISON: u8 = 0xA5;
@@ -55,10 +55,11 @@ impl Program {
         &self,
         blocks: u32,
         arrays: &mut [Arg<'_>],
+        sizes: &[usize],
         scalars: &[u64],
         record: Option<Record<'_>>,
     ) -> Result<()> {
-        let mut memory: Vec<_> = arrays.iter_mut().filter_map(host_memory).collect();
+        let mut memory: Vec<_> = arrays.iter_mut().zip(sizes).filter_map(host_memory).collect();
         let seed = self.next_seed.fetch_add(1, Ordering::Relaxed);
         let outcome = self.module.launch(blocks, &mut memory, scalars, seed)?;
         for line in outcome.printed {
@@ -75,14 +76,12 @@ impl Program {
     }
 }
 
-fn host_memory<'a>(array: &'a mut Arg<'_>) -> Option<Memory<'a>> {
+/// The simulator sees only the array's own bytes, so it catches an access to the rest of the buffer.
+fn host_memory<'a>((array, &size): (&'a mut Arg<'_>, &usize)) -> Option<Memory<'a>> {
     match array {
-        Arg::Read(buffer) if let Storage::Host(bytes) = &buffer.storage => Some(Memory::Read(bytes)),
-        Arg::Read(_) => None,
-        Arg::Write(buffer) => match &mut buffer.storage {
-            Storage::Host(bytes) => Some(Memory::Write(bytes)),
-            Storage::Cuda(_) => None,
-        },
+        Arg::Read(Buffer { storage: Storage::Host(bytes), .. }) => Some(Memory::Read(&bytes[..size])),
+        Arg::Write(Buffer { storage: Storage::Host(bytes), .. }) => Some(Memory::Write(&mut bytes[..size])),
+        Arg::Read(_) | Arg::Write(_) => None,
     }
 }
 

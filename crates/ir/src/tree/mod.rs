@@ -47,7 +47,8 @@ pub struct Array {
     pub line: SourceLine,
 }
 
-/// One element of an array. The index is in range: the builder sees to that.
+/// One element of an array. Out of range, a mutable array ignores a write and reads as zero; for any
+/// other array, the builder sees to it that the index is in range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     pub array: ArrayId,

@@ -1,0 +1,141 @@
+//! Scalar expressions: the handle, comparisons, choice and casts.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use obsidian_ir::{BinOp, Condition, ExpId, Node, UnOp};
+
+use crate::element::{from_fields, ids};
+use crate::{IntoValue, Number, Primitive, builder};
+
+/// A scalar that the device will compute.
+///
+/// It is a `Copy` handle into the kernel being built. Operators take another `Exp` or a host
+/// number, on either side. Integers wrap, and dividing one by zero fails the launch. Rust's `==`
+/// and `<` must return a `bool`, so comparisons are methods: [`eq`](Exp::eq), [`lt`](Exp::lt).
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Exp<T> {
+    id: ExpId,
+    generation: u64,
+    /// The pointer keeps a handle on the thread whose builder it points into.
+    marker: PhantomData<*const T>,
+}
+
+impl<T: Primitive> Exp<T> {
+    pub(crate) fn from_id(id: ExpId) -> Self {
+        Self { id, generation: builder::with(|builder| builder.generation), marker: PhantomData }
+    }
+
+    pub(crate) fn id(self) -> ExpId {
+        builder::with(|builder| match builder.owns(self.generation) {
+            true => self.id,
+            false => builder.program.exps.constant(T::TY, 0),
+        })
+    }
+
+    pub(crate) fn from_node(node: Node) -> Self {
+        Self::from_id(builder::exps(|exps| exps.add(node)))
+    }
+
+    pub(crate) fn unary<U: Primitive>(self, op: UnOp) -> Exp<U> {
+        Exp::from_node(Node::Unary(op, self.id()))
+    }
+
+    pub(crate) fn binary<U: Primitive>(self, op: BinOp, other: Exp<impl Primitive>) -> Exp<U> {
+        Exp::from_node(Node::Binary(op, self.id(), other.id()))
+    }
+
+    /// The same value; using it checks the condition, if there is one.
+    pub(crate) fn checked(self, condition: impl Into<Option<Condition>>) -> Self {
+        condition.into().map_or(self, |condition| Self::from_node(Node::Check { condition, value: self.id() }))
+    }
+
+    /// The value, if it is known while the kernel is built.
+    pub fn as_const(self) -> Option<T> {
+        let id = self.id();
+        builder::exps(|exps| exps.as_const(id)).map(T::from_word)
+    }
+
+    /// `self == other`. NaN equals nothing.
+    pub fn eq(self, other: impl IntoValue<Value = Self>) -> Exp<bool> {
+        self.binary(BinOp::Eq, other.into_value())
+    }
+
+    /// `self != other`.
+    pub fn ne(self, other: impl IntoValue<Value = Self>) -> Exp<bool> {
+        self.binary(BinOp::Ne, other.into_value())
+    }
+
+    /// `self < other`.
+    pub fn lt(self, other: impl IntoValue<Value = Self>) -> Exp<bool> {
+        self.binary(BinOp::Lt, other.into_value())
+    }
+
+    /// `self <= other`.
+    pub fn le(self, other: impl IntoValue<Value = Self>) -> Exp<bool> {
+        self.binary(BinOp::Le, other.into_value())
+    }
+
+    /// `self > other`.
+    pub fn gt(self, other: impl IntoValue<Value = Self>) -> Exp<bool> {
+        other.into_value().lt(self)
+    }
+
+    /// `self >= other`.
+    pub fn ge(self, other: impl IntoValue<Value = Self>) -> Exp<bool> {
+        other.into_value().le(self)
+    }
+
+    /// The lesser of two. It skips NaN, as Rust's does, and takes -0 to be less than +0.
+    pub fn min(self, other: impl IntoValue<Value = Self>) -> Self {
+        self.binary(BinOp::Min, other.into_value())
+    }
+
+    /// The greater of two. It skips NaN, as Rust's does, and takes -0 to be less than +0.
+    pub fn max(self, other: impl IntoValue<Value = Self>) -> Self {
+        self.binary(BinOp::Max, other.into_value())
+    }
+
+    /// `self.max(low).min(high)`.
+    pub fn clamp(self, low: impl IntoValue<Value = Self>, high: impl IntoValue<Value = Self>) -> Self {
+        self.max(low).min(high)
+    }
+
+    /// Rust's `as`: integers truncate or extend, and a float saturates to an integer, with NaN
+    /// giving 0. `f16` and `bf16` convert through `f32`.
+    pub fn cast<U: Number>(self) -> Exp<U> {
+        Exp::from_node(Node::Cast(U::TY, self.id()))
+    }
+}
+
+impl Exp<bool> {
+    /// `if self { then } else { otherwise }`, on any element. A read out of range or a division by
+    /// zero on the side that is not chosen is no error.
+    pub fn select<A: IntoValue>(self, then: A, otherwise: impl IntoValue<Value = A::Value>) -> A::Value {
+        let (condition, then, otherwise) = (self.id(), ids(then.into_value()), ids(otherwise.into_value()));
+        from_fields(|field, _| builder::exps(|exps| exps.select(condition, then[field], otherwise[field])))
+    }
+
+    /// `self && other`: a failure in `other` counts only where `self` holds.
+    pub fn and(self, other: impl IntoValue<Value = Self>) -> Self {
+        self.select(other, false)
+    }
+
+    /// `self || other`: a failure in `other` counts only where `self` does not hold.
+    pub fn or(self, other: impl IntoValue<Value = Self>) -> Self {
+        self.select(true, other)
+    }
+}
+
+impl<T: Primitive> From<T> for Exp<T> {
+    fn from(value: T) -> Self {
+        Self::from_node(Node::Const(T::TY, value.to_word()))
+    }
+}
+
+impl<T: Primitive> fmt::Debug for Exp<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Exp<{}>#{}", T::TY, self.id.index())
+    }
+}

@@ -1,0 +1,241 @@
+//! The four levels, and the statements that spread work over them.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use obsidian_ir::tree::{self, ArrayId, Stmt, Storage};
+use obsidian_ir::{Error, FaultKind, SourceLine};
+
+use crate::element::{ids, types, zero};
+use crate::length::Extent;
+use crate::{Exp, IntoPush, IntoValue, Length, Pull, Push, Sequential, SharedMut, Value, Writer, builder};
+
+/// How many items a team takes at a time from work of unknown length.
+const TILE: usize = 1024;
+/// The most copies of a statement that a thread's static loops are unrolled into.
+const MAX_COPIES: usize = 64;
+
+pub(crate) mod sealed {
+    pub trait Sealed {
+        const LEVEL: obsidian_ir::tree::Level;
+        fn new() -> Self;
+    }
+}
+use sealed::Sealed;
+
+macro_rules! levels {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        pub struct $name(PhantomData<*const ()>);
+
+        impl Sealed for $name {
+            const LEVEL: tree::Level = tree::Level::$name;
+
+            fn new() -> Self {
+                Self(PhantomData)
+            }
+        }
+
+        impl Level for $name {}
+    )*};
+}
+
+levels! {
+    /// One thread.
+    Thread,
+    /// A team of at most 32 threads inside a block.
+    Warp,
+    /// The team that runs one part of the grid's work. The compiler picks how many threads it has.
+    Block,
+    /// The whole launch. Its blocks have no memory or barrier in common.
+    Grid,
+}
+
+/// A level whose threads can compute an array together: [`Thread`], [`Warp`] or [`Block`].
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot `compute` an array",
+    label = "its threads have no memory or barrier in common",
+    note = "split the array and compute each chunk inside `per_block`"
+)]
+pub trait Team: Level {}
+
+impl Team for Thread {}
+impl Team for Warp {}
+impl Team for Block {}
+
+/// A level that is made of smaller teams: the grid of blocks, and a block of warps.
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` has no smaller teams to `distribute` work over",
+    note = "`for_each` spreads work over its threads"
+)]
+pub trait Divisible: Level {
+    /// The level below.
+    type Part: Team;
+}
+
+impl Divisible for Grid {
+    type Part = Block;
+}
+
+impl Divisible for Block {
+    type Part = Warp;
+}
+
+/// Who runs a statement. A function that takes `&mut impl Level` or `&mut impl Team` serves several.
+pub trait Level: Sealed + Sized + 'static {
+    /// Runs `f` for each index below `count`, spread over the level's threads in no fixed order.
+    /// A thread runs them in order.
+    fn for_each(&mut self, count: impl Length, mut f: impl FnMut(&mut Thread, Exp<usize>)) {
+        let extent = count.extent();
+        let copies = builder::with(|builder| builder.context.copies).saturating_mul(extent.capacity);
+        match extent.as_const() {
+            Some(count) if Self::LEVEL == tree::Level::Thread && copies <= MAX_COPIES => builder::within(
+                |context| *context = builder::Context { can_break: false, copies },
+                || (0..count).for_each(|index| f(&mut Thread::new(), index.into())),
+            ),
+            _ => spread::<Self>(extent, f),
+        }
+    }
+
+    /// Has one thread run `f`.
+    fn single(&mut self, f: impl FnOnce(&mut Thread)) {
+        let mut f = Some(f);
+        self.for_each(1, |t, _| f.take().into_iter().for_each(|f| f(t)));
+    }
+
+    /// Runs `f` for each index below `count`, spread over the grid's blocks or a block's warps.
+    fn distribute(&mut self, count: impl Length, f: impl FnOnce(&mut Self::Part, Exp<usize>))
+    where
+        Self: Divisible,
+    {
+        let count = count.extent().len.id();
+        let (part, body) = indexed_body(count, false, f);
+        builder::emit(Stmt::Distribute { part, count, body });
+    }
+
+    /// [`distribute`](Level::distribute) over `groups`, with [`for_each`](Level::for_each) over
+    /// `count` inside. `f` gets the group, then the index.
+    fn for_each_2d(
+        &mut self,
+        groups: impl Length,
+        count: impl Length,
+        mut f: impl FnMut(&mut Thread, Exp<usize>, Exp<usize>),
+    ) where
+        Self: Divisible,
+    {
+        self.distribute(groups, |part, group| part.for_each(count, |t, index| f(t, group, index)));
+    }
+
+    /// Works out every element once, and returns the array that reads them.
+    ///
+    /// The compiler chooses where they live: in registers, reached by shuffles, if it can tell who
+    /// reads what, and otherwise in shared memory. It adds the barriers too. The length must be
+    /// static or bounded.
+    #[track_caller]
+    fn compute<A: IntoPush<Self>>(&mut self, array: A) -> Pull<A::Value, A::Length>
+    where
+        Self: Team,
+    {
+        let (array, line) = (array.into_push(), Location::caller());
+        let (len, is_half) = (array.len(), array.pulled.is_some_and(Pull::is_half));
+        Pull::stored(fill_new_array(self, array, false, line), len).marked(is_half)
+    }
+
+    /// A mutable array of the team's own, which starts as `contents`.
+    #[track_caller]
+    fn shared<A: IntoPush<Self, Length = usize>>(&mut self, contents: A) -> SharedMut<A::Value>
+    where
+        Self: Team,
+    {
+        let contents = contents.into_push();
+        let len = contents.len();
+        SharedMut::new(fill_new_array(self, contents, true, Location::caller()), len)
+    }
+
+    /// Fails the launch with `message` wherever `holds` is false. The thread goes on.
+    #[track_caller]
+    fn assert(&mut self, holds: impl IntoValue<Value = Exp<bool>>, message: &str) {
+        let kind = FaultKind::Assertion(message.into());
+        builder::emit(Stmt::Assert(builder::condition(holds.into_value(), kind, [0.into(); 2], Location::caller())));
+    }
+
+    /// Prints a line to standard output, with each `{}` replaced by the next scalar of `values`. A
+    /// team prints it once. The line appears when the host next waits for the device.
+    #[track_caller]
+    fn print(&mut self, format: &str, values: impl IntoValue) {
+        let (texts, values): (Vec<String>, _) =
+            (format.split("{}").map(Into::into).collect(), ids(values.into_value()));
+        if texts.len() != values.len() + 1 {
+            let message = format!("the format has {} `{{}}` for {} values", texts.len() - 1, values.len());
+            builder::refuse(Error::build(Location::caller(), message));
+        }
+        self.single(|_| builder::emit(Stmt::Print { texts, values }));
+    }
+}
+
+/// Records `f` as the body of a statement that binds an index below `count`.
+pub(crate) fn indexed_body<L: Level>(
+    count: obsidian_ir::ExpId,
+    can_break: bool,
+    f: impl FnOnce(&mut L, Exp<usize>),
+) -> (obsidian_ir::Var, Vec<Stmt>) {
+    let index = builder::exps(|exps| exps.counter(count));
+    let record = || builder::capture(|| f(&mut L::new(), Exp::from_id(index.exp()))).0;
+    (index, builder::within(|context| context.can_break = can_break, record))
+}
+
+/// [`Level::for_each`] without unrolling, so that `f` is recorded once.
+pub(crate) fn spread<L: Level>(extent: Extent, f: impl FnOnce(&mut Thread, Exp<usize>)) {
+    if L::LEVEL == tree::Level::Thread {
+        return in_order(extent, false, f);
+    }
+    let guarded = |start: Exp<usize>, count: usize| {
+        let (item, body) = indexed_body(Exp::from(count).id(), false, |t: &mut Thread, item| {
+            let index = start + item;
+            t.when(index.lt(extent.len), |t| f(t, index));
+        });
+        builder::emit(Stmt::ForAll { item, count, body });
+    };
+    match L::LEVEL {
+        _ if extent.capacity == 0 => {}
+        tree::Level::Grid => Grid::new().distribute(extent.div_ceil(TILE).len, |_, tile| guarded(tile * TILE, TILE)),
+        _ if extent.capacity < usize::MAX => guarded(0.into(), extent.capacity),
+        _ => in_order(extent.div_ceil(TILE), false, |_: &mut L, tile| guarded(tile * TILE, TILE)),
+    }
+}
+
+/// A loop of the whole level over the indices below `extent`.
+pub(crate) fn in_order<L: Level>(extent: Extent, can_break: bool, f: impl FnOnce(&mut L, Exp<usize>)) {
+    let count = extent.len.id();
+    let (counter, body) = indexed_body(count, can_break, f);
+    builder::emit(Stmt::For { counter, count, body });
+}
+
+fn fill_new_array<L: Team, T: Value, N: Length>(
+    team: &mut L,
+    contents: Push<L, T, N>,
+    mutable: bool,
+    line: SourceLine,
+) -> ArrayId {
+    let extent = contents.len().extent();
+    if extent.capacity == usize::MAX {
+        let error = Error::build(line, "cannot compute an array whose length has no static limit");
+        builder::refuse(error.help("state one with `into_static` or `into_bounded`, or work through its `chunks`"));
+    }
+    let storage = Storage::Team { level: L::LEVEL, len: extent.capacity, mutable };
+    let array = builder::with(|builder| builder.array(storage, types::<T>(), line));
+    let out = Writer::into_array(array, None);
+    builder::emit(Stmt::Allocate(array));
+    match contents.pulled {
+        // Filling the spare capacity makes every write static, so the array can live in registers.
+        Some(pull) => pull.padded(extent.capacity, zero::<T>()).into_push().run(team, out),
+        None => {
+            contents.run(team, out);
+            if extent.as_const().is_none() {
+                team.for_each(extent.capacity, |t, i| t.when(i.ge(extent.len), |t| out.send(t, i, zero(), line)));
+            }
+        }
+    }
+    builder::emit(Stmt::Sync(array));
+    array
+}

@@ -1,0 +1,87 @@
+//! Running a program on each part of an array, and joining the results.
+
+use std::panic::Location;
+
+use obsidian_ir::tree;
+use rustc_hash::FxHashMap;
+
+use crate::length::Extent;
+use crate::level::{in_order, spread};
+use crate::{Block, Exp, Grid, IntoPush, Item, Length, Level, Pull, Push, Thread, Warp, builder};
+
+type Body<Inner> = Box<dyn FnOnce(&mut Inner, Exp<usize>)>;
+
+/// Each of these runs `f` on every element of the array, usually a chunk. `f` returns an array of
+/// static length `m`, or one value. Part `p` of the result is its elements `p * m..(p + 1) * m`.
+impl<T: Item, N: Length> Pull<T, N> {
+    /// Gives each part to a block.
+    #[track_caller]
+    pub fn per_block<R: IntoPush<Block, Length = usize>>(
+        self,
+        f: impl FnOnce(&mut Block, T) -> R,
+    ) -> Push<Grid, R::Value, N> {
+        self.per_part(f, |grid: &mut Grid, parts, body| grid.distribute(parts.len, body))
+    }
+
+    /// Gives each part to a warp of the block.
+    #[track_caller]
+    pub fn per_warp<R: IntoPush<Warp, Length = usize>>(
+        self,
+        f: impl FnOnce(&mut Warp, T) -> R,
+    ) -> Push<Block, R::Value, N> {
+        self.per_part(f, |block: &mut Block, parts, body| block.distribute(parts.len, body))
+    }
+
+    /// Gives each part to a thread.
+    #[track_caller]
+    pub fn per_thread<L: Level, R: IntoPush<Thread, Length = usize>>(
+        self,
+        f: impl FnOnce(&mut Thread, T) -> R,
+    ) -> Push<L, R::Value, N> {
+        self.per_part(f, |_, parts, body| spread::<L>(parts, body))
+    }
+
+    /// Has the whole level run the parts one after another, in a loop.
+    #[track_caller]
+    pub fn sequentially<L: Level, R: IntoPush<L, Length = usize>>(
+        self,
+        f: impl FnOnce(&mut L, T) -> R,
+    ) -> Push<L, R::Value, N> {
+        self.per_part(f, |_, parts, body| in_order(parts, false, body))
+    }
+
+    /// The length of the result is needed now, so `f` is recorded now, for a stand-in part. The
+    /// real one replaces it when the result is written.
+    #[track_caller]
+    pub(crate) fn per_part<Outer: Level, Inner: Level, R: IntoPush<Inner, Length = usize>>(
+        self,
+        f: impl FnOnce(&mut Inner, T) -> R,
+        for_parts: impl FnOnce(&mut Outer, Extent, Body<Inner>) + 'static,
+    ) -> Push<Outer, R::Value, N> {
+        let parts = self.extent();
+        let mut result = None;
+        let (stand_in, prefix) = crate::level::indexed_body(parts.len.id(), false, |inner, part| {
+            result = Some(f(inner, self.get(part)).into_push());
+        });
+        let size = result.as_ref().map_or(0, Push::len);
+        Push::trusted(parts.mul(size, Location::caller()), move |outer, out| {
+            let body = move |inner: &mut Inner, part: Exp<usize>| {
+                let start = Exp::<usize>::from_id(stand_in.exp()) * size;
+                let out = out.reindexed(move |index| start + index);
+                let (suffix, _) = builder::capture(|| result.map(|result| result.run(inner, out)));
+                let mut stmts = prefix;
+                stmts.extend(suffix);
+                let mut replaced = FxHashMap::from_iter([(stand_in.exp(), part.id())]);
+                builder::exps(|exps| {
+                    tree::visit_mut(&mut stmts, &mut |stmt| {
+                        for exp in stmt.exps_mut() {
+                            *exp = exps.rewrite(*exp, &mut replaced, |exps, _, node| exps.add(node));
+                        }
+                    });
+                });
+                stmts.into_iter().for_each(builder::emit);
+            };
+            for_parts(outer, parts, Box::new(body));
+        })
+    }
+}

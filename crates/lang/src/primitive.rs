@@ -1,0 +1,136 @@
+//! The scalar types, and the bounds that let one function serve many of them.
+
+use std::borrow::Cow;
+use std::fmt::Debug;
+
+use half::{bf16, f16};
+use obsidian_ir::{Field, Result, Ty};
+
+use crate::{Element, Exp};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A scalar that the device can hold: `bool`, an integer or a float.
+pub trait Primitive: Element<Traced = Exp<Self>> + Debug + Default + PartialOrd + sealed::Sealed {
+    #[doc(hidden)]
+    const TY: Ty;
+    #[doc(hidden)]
+    fn to_word(self) -> u64;
+    #[doc(hidden)]
+    fn from_word(bits: u64) -> Self;
+}
+
+/// An integer or a float.
+pub trait Number: Primitive {
+    /// Zero.
+    const ZERO: Self;
+    /// One.
+    const ONE: Self;
+}
+
+/// An integer or `bool`: a type with `&`, `|`, `^` and `!`.
+pub trait Bits: Primitive {}
+
+/// An integer of any size, signed or not. Its arithmetic wraps.
+pub trait Integer: Number + Bits {}
+
+/// A signed integer or a float.
+pub trait Signed: Number {}
+
+/// `f16`, `bf16`, `f32` or `f64`.
+pub trait Float: Signed {
+    /// The unsigned integer of the same size.
+    type Bits: Integer;
+}
+
+macro_rules! primitive {
+    ($type:ty, $ty:ident, |$value:ident| $to:expr, |$bits:ident| $from:expr, { $($plain_data:tt)* }) => {
+        impl sealed::Sealed for $type {}
+
+        impl Primitive for $type {
+            const TY: Ty = Ty::$ty;
+
+            fn to_word(self) -> u64 {
+                let $value = self;
+                $to as u64 & Self::TY.mask()
+            }
+
+            fn from_word($bits: u64) -> Self {
+                $from
+            }
+        }
+
+        impl Element for $type {
+            type Traced = Exp<$type>;
+
+            fn fields(offset: usize, fields: &mut Vec<Field>) {
+                fields.push(Field { ty: Self::TY, offset });
+            }
+
+            fn to_words(self, put: &mut impl FnMut(u64)) {
+                put(self.to_word());
+            }
+
+            fn from_words(next: &mut impl FnMut() -> u64) -> Self {
+                Self::from_word(next())
+            }
+
+            $($plain_data)*
+        }
+    };
+}
+
+macro_rules! number {
+    ($type:ty, $ty:ident, $zero:expr, $one:expr, |$value:ident| $to:expr, |$bits:ident| $from:expr) => {
+        primitive!($type, $ty, |$value| $to, |$bits| $from, {
+            fn to_bytes(elements: &[Self]) -> Cow<'_, [u8]> {
+                Cow::Borrowed(bytemuck::cast_slice(elements))
+            }
+
+            fn from_bytes(len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Vec<Self>> {
+                let mut elements = vec![Self::ZERO; len];
+                fill(bytemuck::cast_slice_mut(&mut elements))?;
+                Ok(elements)
+            }
+        });
+
+        impl Number for $type {
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+        }
+    };
+}
+
+macro_rules! integers {
+    ($($type:ty: $ty:ident $(+ $extra:ident)?),*) => {$(
+        number!($type, $ty, 0, 1, |value| value, |bits| bits as $type);
+        impl Bits for $type {}
+        impl Integer for $type {}
+        $(impl $extra for $type {})?
+    )*};
+}
+
+macro_rules! floats {
+    ($($type:ty: $ty:ident, $bits:ty, $zero:expr, $one:expr;)*) => {$(
+        number!($type, $ty, $zero, $one, |value| value.to_bits(), |bits| <$type>::from_bits(bits as $bits));
+        impl Signed for $type {}
+        impl Float for $type {
+            type Bits = $bits;
+        }
+    )*};
+}
+
+const _: () = assert!(usize::BITS == 64, "CUDA needs a 64-bit host");
+
+primitive!(bool, Bool, |value| value, |bits| bits != 0, {});
+impl Bits for bool {}
+integers!(u8: U8, u16: U16, u32: U32, u64: U64, usize: U64);
+integers!(i8: I8 + Signed, i16: I16 + Signed, i32: I32 + Signed, i64: I64 + Signed, isize: I64 + Signed);
+floats! {
+    f16: F16, u16, f16::ZERO, f16::ONE;
+    bf16: Bf16, u16, bf16::ZERO, bf16::ONE;
+    f32: F32, u32, 0.0, 1.0;
+    f64: F64, u64, 0.0, 1.0;
+}

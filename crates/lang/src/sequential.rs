@@ -1,0 +1,155 @@
+//! Variables, branches and loops, which print as C's do.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use obsidian_ir::Error;
+use obsidian_ir::tree::Stmt;
+
+use crate::builder::{self, Stored};
+use crate::element::{from_fields, ids, types};
+use crate::level::in_order;
+use crate::{Exp, IntoValue, Item, Length, Level, Pull, Value};
+
+/// A variable of level `L`. Any level within can read it, and only `L` can set it, so a team's
+/// variable is the same in all its threads.
+pub struct Var<L, T> {
+    fields: Stored,
+    marker: PhantomData<*const (L, T)>,
+}
+
+impl<L, T> Clone for Var<L, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<L, T> Copy for Var<L, T> {}
+
+impl<L: Level, T: Value> Var<L, T> {
+    /// The value as it is now. A later `set` does not change what this returned.
+    pub fn get(self, _: &mut impl Level) -> T {
+        let Some(fields) = self.fields.get::<Vec<obsidian_ir::Var>>() else { return T::placeholder() };
+        from_fields(|field, ty| {
+            let into = builder::exps(|exps| exps.var(ty));
+            builder::emit(Stmt::Get { into, from: fields[field] });
+            into.exp()
+        })
+    }
+
+    /// Changes every field at once.
+    pub fn set(self, _: &mut L, value: impl IntoValue<Value = T>) {
+        let Some(fields) = self.fields.get::<Vec<obsidian_ir::Var>>() else { return };
+        for (&field, value) in fields.iter().zip(ids(value.into_value())) {
+            builder::emit(Stmt::Assign(field, value));
+        }
+    }
+}
+
+/// Control flow, at any level. Above the thread, the whole team takes the same path.
+pub trait Sequential: Level {
+    /// A new variable.
+    fn var<V: IntoValue>(&mut self, initial: V) -> Var<Self, V::Value> {
+        let fields: Vec<_> = builder::exps(|exps| types::<V::Value>().into_iter().map(|ty| exps.var(ty)).collect());
+        for (&field, value) in fields.iter().zip(ids(initial.into_value())) {
+            builder::emit(Stmt::Declare(field, value));
+        }
+        Var { fields: Stored::new(fields), marker: PhantomData }
+    }
+
+    /// Runs `then` if `condition` holds.
+    fn when(&mut self, condition: impl IntoValue<Value = Exp<bool>>, then: impl FnOnce(&mut Self)) {
+        self.when_else(condition, then, |_| {});
+    }
+
+    /// Runs `then` if `condition` holds, and `otherwise` if not.
+    fn when_else(
+        &mut self,
+        condition: impl IntoValue<Value = Exp<bool>>,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let condition = condition.into_value();
+        match condition.as_const() {
+            Some(true) => then(self),
+            Some(false) => otherwise(self),
+            None => {
+                let (then, otherwise) = (builder::capture(|| then(self)).0, builder::capture(|| otherwise(self)).0);
+                builder::emit(Stmt::If { condition: condition.id(), then, otherwise });
+            }
+        }
+    }
+
+    /// Runs `f` for each index below `count`, in order. The count is read once.
+    fn for_range(&mut self, count: impl Length, f: impl FnOnce(&mut Self, Exp<usize>)) {
+        in_order(count.extent(), true, f);
+    }
+
+    /// Runs `body` for as long as `condition` gives true. It tests first.
+    fn while_loop(&mut self, condition: impl FnOnce(&mut Self) -> Exp<bool>, body: impl FnOnce(&mut Self)) {
+        let trip = || {
+            let goes_on = condition(self);
+            self.when(!goes_on, |level| level.break_loop());
+            body(self);
+        };
+        let (body, ()) = builder::within(|context| context.can_break = true, || builder::capture(trip));
+        builder::emit(Stmt::Loop { body });
+    }
+
+    /// Leaves the `for_range` or `while_loop` directly around this call.
+    #[track_caller]
+    fn break_loop(&mut self) {
+        if !builder::with(|builder| builder.context.can_break) {
+            let error = Error::build(Location::caller(), "`break_loop` is not directly inside a loop of its own level");
+            builder::refuse(error.help("only `for_range` and `while_loop` can be left early"));
+        }
+        builder::emit(Stmt::Break);
+    }
+
+    /// Repeats `state = f(i, state)` for each `i` below `count`, and returns the last state.
+    fn iterate<V: IntoValue>(
+        &mut self,
+        count: impl Length,
+        initial: V,
+        f: impl FnOnce(&mut Self, Exp<usize>, V::Value) -> V::Value,
+    ) -> V::Value {
+        let state = self.var(initial);
+        self.for_range(count, |level, i| {
+            let before = state.get(level);
+            let after = f(level, i, before);
+            state.set(level, after);
+        });
+        state.get(self)
+    }
+
+    /// Repeats `state = f(state)` while `goes_on(state)` holds, and returns the last state.
+    fn iterate_while<V: IntoValue>(
+        &mut self,
+        initial: V,
+        goes_on: impl FnOnce(V::Value) -> Exp<bool>,
+        f: impl FnOnce(&mut Self, V::Value) -> V::Value,
+    ) -> V::Value {
+        let state = self.var(initial);
+        self.while_loop(
+            |level| goes_on(state.get(level)),
+            |level| {
+                let before = state.get(level);
+                let after = f(level, before);
+                state.set(level, after);
+            },
+        );
+        state.get(self)
+    }
+
+    /// Folds the elements from the left, in a loop. A team folds an array's `chunks` this way.
+    fn fold<T: Item, V: IntoValue>(
+        &mut self,
+        items: Pull<T, impl Length>,
+        initial: V,
+        f: impl FnOnce(&mut Self, V::Value, T) -> V::Value,
+    ) -> V::Value {
+        self.iterate(items.len(), initial, |level, i, state| f(level, state, items.get(i)))
+    }
+}
+
+impl<L: Level> Sequential for L {}

@@ -152,7 +152,7 @@ impl<T: Primitive> IntoValue for T {
 }
 
 macro_rules! tuple {
-    ($($name:ident $index:tt),*) => {
+    ($($name:ident $_other:ident $index:tt),*) => {
         impl<$($name: Element),*> Element for ($($name,)*) {
             type Traced = ($($name::Traced,)*);
 

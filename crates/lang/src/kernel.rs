@@ -164,7 +164,7 @@ macro_rules! kernel_fn {
 }
 
 macro_rules! tuple {
-    ($($name:ident $index:tt),*) => {
+    ($($name:ident $_other:ident $index:tt),*) => {
         impl<$($name: Params),*> Params for ($($name,)*) {
             fn declare() -> Self {
                 ($($name::declare(),)*)

@@ -31,17 +31,17 @@ pub use pull::{BoundedPull, DynPull, Pull};
 pub use push::{DynPush, IntoPush, Push, Writer};
 pub use sequential::{Sequential, Var};
 
-/// Calls a macro once for each size of tuple, with a type name and an index for each field.
+/// Calls a macro once for each size of tuple, with two type names and an index for each field.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! for_tuples {
     ($each:ident) => {
-        $each!(A 0, B 1);
-        $each!(A 0, B 1, C 2);
-        $each!(A 0, B 1, C 2, D 3);
-        $each!(A 0, B 1, C 2, D 3, E 4);
-        $each!(A 0, B 1, C 2, D 3, E 4, F 5);
-        $each!(A 0, B 1, C 2, D 3, E 4, F 5, G 6);
-        $each!(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7);
+        $each!(A AA 0, B BB 1);
+        $each!(A AA 0, B BB 1, C CC 2);
+        $each!(A AA 0, B BB 1, C CC 2, D DD 3);
+        $each!(A AA 0, B BB 1, C CC 2, D DD 3, E EE 4);
+        $each!(A AA 0, B BB 1, C CC 2, D DD 3, E EE 4, F FF 5);
+        $each!(A AA 0, B BB 1, C CC 2, D DD 3, E EE 4, F FF 5, G GG 6);
+        $each!(A AA 0, B BB 1, C CC 2, D DD 3, E EE 4, F FF 5, G GG 6, H HH 7);
     };
 }

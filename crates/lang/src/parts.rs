@@ -72,13 +72,7 @@ impl<T: Item, N: Length> Pull<T, N> {
                 let mut stmts = prefix;
                 stmts.extend(suffix);
                 let mut replaced = FxHashMap::from_iter([(stand_in.exp(), part.id())]);
-                builder::exps(|exps| {
-                    tree::visit_mut(&mut stmts, &mut |stmt| {
-                        for exp in stmt.exps_mut() {
-                            *exp = exps.rewrite(*exp, &mut replaced, |exps, _, node| exps.add(node));
-                        }
-                    });
-                });
+                builder::exps(|exps| tree::substitute(exps, &mut stmts, &mut replaced));
                 stmts.into_iter().for_each(builder::emit);
             };
             for_parts(outer, parts, Box::new(body));

@@ -12,6 +12,7 @@
 
 mod validate;
 
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{AtomicOp, Condition, ExpId, Exps, Fault, Signature, SourceLine, Ty, Var};
@@ -240,11 +241,13 @@ pub fn visit<'a>(stmts: &'a [Stmt], f: &mut impl FnMut(&'a Stmt)) {
     }
 }
 
-/// Like [`visit`], to change statements.
-pub fn visit_mut(stmts: &mut [Stmt], f: &mut impl FnMut(&mut Stmt)) {
+/// Replaces expressions throughout `stmts`. `replaced` also remembers what has been rebuilt.
+pub fn substitute(exps: &mut Exps, stmts: &mut [Stmt], replaced: &mut FxHashMap<ExpId, ExpId>) {
     for stmt in stmts {
-        f(stmt);
-        stmt.bodies_mut().into_iter().for_each(|body| visit_mut(body, f));
+        for exp in stmt.exps_mut() {
+            *exp = exps.rewrite(*exp, replaced, |exps, _, node| exps.add(node));
+        }
+        stmt.bodies_mut().into_iter().for_each(|body| substitute(exps, body, replaced));
     }
 }
 

@@ -37,7 +37,7 @@ impl Validator<'_> {
     fn forget_arrays(&mut self, stmts: &[Stmt]) {
         for stmt in stmts {
             match stmt {
-                Stmt::Allocate(array) => drop(self.readable.remove(array)),
+                Stmt::Allocate(array) => _ = self.readable.remove(array),
                 Stmt::Cover { body, .. } => self.forget_arrays(body),
                 _ => {}
             }
@@ -78,7 +78,7 @@ impl Validator<'_> {
             _ => level,
         };
         match stmt {
-            Stmt::Sync(array) => drop(self.readable.insert(*array)),
+            Stmt::Sync(array) => _ = self.readable.insert(*array),
             Stmt::Claim { cover, line, .. } if !self.covers.contains(cover) => {
                 return Err(escaped("this writer").at(line));
             }

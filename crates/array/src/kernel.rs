@@ -1,0 +1,144 @@
+//! A proved program, and its compiled forms.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use obsidian_compile::{Compiled, Options, Proved, Target};
+use obsidian_ir::{ErrorKind, Result, Role, Tape, spmd};
+use obsidian_lang::{KernelFn, trace};
+use obsidian_runtime::{Device, Module, Source};
+use parking_lot::RwLock;
+use smallvec::SmallVec;
+
+use crate::Returned;
+use crate::arguments::Launch;
+
+/// A program for the GPU, with parameters `P` and results `R`. Building one needs no GPU. It can be
+/// run on any device, from any thread.
+pub struct Kernel<P, R> {
+    proved: Proved,
+    options: Options,
+    /// For the default target.
+    compiled: Compiled,
+    /// From the scalars: the number of tiles, each output's length, and each requirement.
+    tape: Tape,
+    outputs: usize,
+    loaded: RwLock<Vec<Loaded>>,
+    marker: PhantomData<fn(P) -> R>,
+}
+
+struct Loaded {
+    device: u64,
+    /// Whether each team goes on to further tiles.
+    loops: bool,
+    teams_per_block: u64,
+    module: Module,
+}
+
+/// What the scalars of one launch come to.
+pub(crate) struct Sizes(SmallVec<[u64; 16]>);
+
+impl Sizes {
+    pub(crate) fn output_lens(&self) -> impl FnMut() -> usize {
+        let mut lens = self.0[1..].iter();
+        move || lens.next().map_or(0, |&len| len as usize)
+    }
+}
+
+impl<P, R> Kernel<P, R> {
+    /// Builds the kernel that `f` describes. `name` goes into the CUDA C, where profilers show it.
+    ///
+    /// `f` runs once, now, on stand-ins for its parameters. The error, if there is one, names the
+    /// line of the program that cannot be built.
+    #[track_caller]
+    pub fn new<Shape, F>(name: &str, f: F) -> Result<Self>
+    where
+        F: KernelFn<Shape, Params = P, Outputs: Returned<Results = R>>,
+    {
+        Self::with_options(name, Options::new(), f)
+    }
+
+    /// Like [`Kernel::new`], with other options than the defaults.
+    #[track_caller]
+    pub fn with_options<Shape, F>(name: &str, options: Options, f: F) -> Result<Self>
+    where
+        F: KernelFn<Shape, Params = P, Outputs: Returned<Results = R>>,
+    {
+        let proved = Proved::new(trace(name, f)?)?;
+        let compiled = proved.compile(&options, &Target::default())?;
+        let signature = &compiled.kernel.signature;
+        let lens: Vec<_> =
+            signature.arrays.iter().filter(|array| array.role == Role::Output).map(|array| array.len).collect();
+        let requirements = signature.requirements.iter().flat_map(|requirement| requirement.exps());
+        let wanted: Vec<_> = [compiled.tiles].into_iter().chain(lens.iter().copied()).chain(requirements).collect();
+        let tape = Tape::new(&compiled.kernel.exps, &signature.scalars, &wanted);
+        Ok(Self {
+            proved,
+            options,
+            compiled,
+            tape,
+            outputs: lens.len(),
+            loaded: RwLock::default(),
+            marker: PhantomData,
+        })
+    }
+
+    /// The kernel as CUDA C. It is the same text on every machine.
+    pub fn cuda(&self) -> &str {
+        &self.compiled.cuda
+    }
+
+    /// The SPMD-C that [`cuda`](Kernel::cuda) prints. Its form is not stable.
+    #[doc(hidden)]
+    pub fn spmd(&self) -> &spmd::Kernel {
+        &self.compiled.kernel
+    }
+
+    /// Checks the requirements, and works out the sizes.
+    pub(crate) fn sizes(&self, scalars: &[u64]) -> Result<Sizes> {
+        let values = self.tape.run(scalars);
+        let kernel = &self.compiled.kernel;
+        for (requirement, found) in kernel.signature.requirements.iter().zip(values[1 + self.outputs..].chunks(3)) {
+            if found[0] == 0 {
+                return Err(kernel.faults[requirement.fault.0 as usize].error(
+                    ErrorKind::Argument,
+                    [found[1], found[2]],
+                    "",
+                ));
+            }
+        }
+        Ok(Sizes(values))
+    }
+
+    pub(crate) fn launch(&self, device: &Device, sizes: &Sizes, mut launch: Launch<'_>) -> Result<()> {
+        let tiles = sizes.0[0];
+        let most_blocks = self.options.blocks.unwrap_or(u32::MAX).min(device.info().max_blocks);
+        let loops = self.options.blocks.is_some() || tiles > u64::from(most_blocks);
+        let is_wanted = |loaded: &&Loaded| loaded.device == device.id() && loaded.loops == loops;
+        loop {
+            if let Some(loaded) = self.loaded.read().iter().find(is_wanted) {
+                let blocks = tiles.div_ceil(loaded.teams_per_block).min(most_blocks.into());
+                return loaded.module.launch(blocks as u32, &mut launch.arrays, &launch.scalars);
+            }
+            let mut loaded = self.loaded.write();
+            if !loaded.iter().any(|loaded| is_wanted(&loaded)) {
+                loaded.push(self.load(device, loops)?);
+            }
+        }
+    }
+
+    fn load(&self, device: &Device, loops: bool) -> Result<Loaded> {
+        let target = Target { shared_bytes: device.info().max_shared_bytes, loops, ..Target::default() };
+        let suits = loops == self.options.blocks.is_some() && self.compiled.kernel.shared_bytes <= target.shared_bytes;
+        let variant = if suits { None } else { Some(self.proved.compile(&self.options, &target)?) };
+        let Compiled { kernel, cuda, .. } = variant.as_ref().unwrap_or(&self.compiled);
+        let module = Module::load(device, Source { kernel, cuda, fast_math: self.options.fast_math })?;
+        Ok(Loaded { device: device.id(), loops, teams_per_block: (kernel.threads / kernel.team_width) as u64, module })
+    }
+}
+
+impl<P, R> fmt::Debug for Kernel<P, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({:?})", self.proved.program().name)
+    }
+}

@@ -1,0 +1,169 @@
+//! Gives each shared array an offset in `sbase`.
+//!
+//! ```text
+//! store a (512 B); sync; load a; store b (256 B); sync; load b; store c (128 B)
+//! a = sbase + 0;                 b = sbase + 512;               c = sbase + 0
+//! ```
+//!
+//! Needs every barrier in place: bytes are free only once a barrier follows their last use. Each
+//! team has a region of its own, and so has each warp of a wider team. Packing is greedy, so the
+//! total is not always the least.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use itertools::Itertools;
+use obsidian_ir::spmd::{Buffer, BufferId, Kernel, Shared, Stmt};
+use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
+use petgraph::graphmap::UnGraphMap;
+use rustc_hash::FxHashMap;
+
+use crate::plan::{BANK_BYTES, BANKS, VECTOR_BYTES};
+use crate::{Target, flow};
+
+/// The most bytes in the arrays of one thread.
+const MAX_LOCAL_BYTES: usize = 64 << 10;
+/// Sizes are capped here, far past any GPU's, so that their sums cannot overflow.
+const HUGE: usize = 1 << 40;
+
+fn shared(kernel: &Kernel, buffer: BufferId) -> Option<&Shared> {
+    if let Buffer::Shared(shared) = kernel.buffer(buffer) { Some(shared) } else { None }
+}
+
+fn bytes(shared: &Shared) -> usize {
+    (shared.len.min(HUGE) * shared.ty.size()).next_multiple_of(VECTOR_BYTES)
+}
+
+pub(crate) fn run(kernel: &mut Kernel) {
+    let graph = interference(kernel);
+    let mut regions: BTreeMap<Reverse<usize>, Vec<(BufferId, usize)>> = BTreeMap::new();
+    for (buffer, shared) in graph.nodes().filter_map(|buffer| Some((buffer, shared(kernel, buffer)?))) {
+        regions.entry(Reverse(shared.width)).or_default().push((buffer, bytes(shared)));
+    }
+    for (Reverse(width), buffers) in regions {
+        let placed = pack(&graph, buffers);
+        let size = placed.values().map(|bytes| bytes.end).max().unwrap_or(0);
+        let (copies, stride) = (kernel.threads / width, stride(size, width));
+        for (buffer, bytes) in placed {
+            if let Buffer::Shared(shared) = &mut kernel.buffers[buffer.0 as usize] {
+                (shared.offset, shared.stride) =
+                    (kernel.shared_bytes + bytes.start, if copies > 1 { stride } else { 0 });
+            }
+        }
+        kernel.shared_bytes += (copies - 1) * stride + size;
+    }
+}
+
+/// Teams that share a warp start in different banks, as far apart as their own lanes reach.
+fn stride(size: usize, width: usize) -> usize {
+    let row = BANKS * BANK_BYTES;
+    let reach = if width * VECTOR_BYTES < row { width * VECTOR_BYTES } else { width * BANK_BYTES };
+    if width >= WARP_SIZE { size } else { size.saturating_sub(reach).next_multiple_of(row) + reach }
+}
+
+/// First fit, largest first.
+fn pack(graph: &UnGraphMap<BufferId, ()>, buffers: Vec<(BufferId, usize)>) -> FxHashMap<BufferId, Range<usize>> {
+    let mut placed: FxHashMap<BufferId, Range<usize>> = FxHashMap::default();
+    for (buffer, size) in buffers.into_iter().sorted_by_key(|&(buffer, size)| (Reverse(size), buffer)) {
+        let taken = graph.neighbors(buffer).filter_map(|other| placed.get(&other)).sorted_by_key(|bytes| bytes.start);
+        let start =
+            taken.fold(0, |start, bytes| if start + size <= bytes.start { start } else { start.max(bytes.end) });
+        placed.insert(buffer, start..start + size);
+    }
+    placed
+}
+
+/// Joins two buffers if one is accessed while some thread may still be using the other.
+fn interference(kernel: &Kernel) -> UnGraphMap<BufferId, ()> {
+    let mut lives = Lives::default();
+    lives.list(&kernel.body);
+    let mut graph = UnGraphMap::new();
+    flow::forward(&kernel.body, |number, stmts, in_use| {
+        if let Stmt::Barrier { width } = stmts[0] {
+            in_use.retain(|&buffer| {
+                shared(kernel, buffer).is_some_and(|shared| shared.width > width)
+                    || lives.spans[&buffer].contains(&number)
+            });
+        } else if let Some(buffer) =
+            stmts[0].access().map(|access| access.buffer).filter(|&buffer| shared(kernel, buffer).is_some())
+        {
+            graph.add_node(buffer);
+            graph.extend(in_use.iter().filter(|&&other| other != buffer).map(|&other| (buffer, other)));
+            in_use.insert(buffer);
+        }
+    });
+    graph
+}
+
+/// The statements, by number, over which each buffer holds something that is still to be accessed.
+#[derive(Default)]
+struct Lives {
+    spans: FxHashMap<BufferId, Range<usize>>,
+    /// How many loops are around each buffer's `Allocate`.
+    depths: FxHashMap<BufferId, usize>,
+    /// For each open loop, the buffers from just outside it that it accesses.
+    loops: Vec<Vec<BufferId>>,
+    number: usize,
+}
+
+impl Lives {
+    fn list(&mut self, stmts: &[Stmt]) {
+        for stmt in stmts {
+            let start = self.number;
+            self.number += 1;
+            let is_loop = matches!(stmt, Stmt::For { .. } | Stmt::Loop { .. });
+            if let Stmt::Allocate(buffer) = stmt {
+                self.depths.insert(*buffer, self.loops.len());
+            } else if let Some((buffer, &depth)) =
+                stmt.access().and_then(|access| Some((access.buffer, self.depths.get(&access.buffer)?)))
+            {
+                self.extend(buffer, start);
+                self.loops.get_mut(depth).into_iter().for_each(|accessed| accessed.push(buffer));
+            }
+            self.loops.extend(is_loop.then(Vec::new));
+            stmt.bodies().into_iter().for_each(|body| self.list(body));
+            // The next trip needs them too.
+            for buffer in if is_loop { self.loops.pop().unwrap_or_default() } else { Vec::new() } {
+                self.extend(buffer, start);
+            }
+        }
+    }
+
+    fn extend(&mut self, buffer: BufferId, start: usize) {
+        let span = self.spans.entry(buffer).or_insert(start..start);
+        *span = span.start.min(start)..self.number;
+    }
+}
+
+/// Refuses a kernel that needs more memory than the target has.
+pub(crate) fn check_limits(kernel: &Kernel, target: &Target) -> Result<()> {
+    let mut allocated = Vec::new();
+    obsidian_ir::spmd::visit(&kernel.body, &mut |stmt| {
+        if let Stmt::Allocate(buffer) = stmt {
+            allocated.push(kernel.buffer(*buffer));
+        }
+    });
+    let largest =
+        allocated.iter().filter_map(|buffer| if let Buffer::Shared(shared) = buffer { Some(shared) } else { None });
+    if let Some(largest) =
+        largest.max_by_key(|shared| bytes(shared)).filter(|_| kernel.shared_bytes > target.shared_bytes)
+    {
+        let message = format!(
+            "the kernel needs {} bytes of shared memory, but a block can have {}; this array takes {}",
+            kernel.shared_bytes,
+            target.shared_bytes,
+            bytes(largest)
+        );
+        return Err(Error::build(largest.line, message)
+            .help("compute smaller chunks, and run them `sequentially` or in more blocks"));
+    }
+    let local =
+        |buffer: &&Buffer| if let Buffer::Local { ty, len } = buffer { ty.size() * (*len).min(HUGE) } else { 0 };
+    let local_bytes: usize = allocated.iter().map(local).sum();
+    if local_bytes > MAX_LOCAL_BYTES {
+        let message = format!("a thread computes arrays of {local_bytes} bytes, but can have {MAX_LOCAL_BYTES}");
+        return Err(Error::new(ErrorKind::Build, message).help("have the block compute them, or use smaller chunks"));
+    }
+    Ok(())
+}

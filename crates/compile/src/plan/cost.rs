@@ -1,0 +1,154 @@
+//! What a stage costs one multiprocessor for each tile, in cycles of whichever unit does the work.
+//!
+//! The rates are Hopper's. Only their ratios matter, and those are much the same since Turing.
+
+use std::collections::BTreeMap;
+
+use obsidian_ir::tree::Storage;
+use obsidian_ir::{Exps, Node, WARP_SIZE};
+use rustc_hash::FxHashSet;
+
+use super::ABSENT;
+use super::layout::SharedLayout;
+use super::passes::Pass;
+use super::route::route;
+use super::stage::{Site, Tabled};
+use super::survey::Survey;
+use super::traffic::{BANK_BYTES, VECTOR_BYTES, instructions};
+
+/// For a whole warp.
+const OP: f32 = 0.5;
+/// A shuffled value usually costs a select as well, since lanes then differ in what they do.
+const SHUFFLE: f32 = 1.0 + OP;
+const SHARED_WORD: f32 = 1.0;
+/// For each warp that waits.
+const BARRIER: f32 = 4.0;
+const WARP_BARRIER: f32 = 1.0;
+const LINE: f32 = 1.0;
+const WASTED_SECTOR: f32 = 0.5;
+
+/// The 32-bit words that a site moves.
+fn words(survey: &Survey, exps: &Exps, site: &Site) -> usize {
+    let is_used = |field| {
+        site.reads.is_empty()
+            || site.reads.iter().any(|&read| matches!(exps.node(read), Node::Read { field: used, .. } if used == field))
+    };
+    (0..)
+        .zip(&survey.program.array(site.array).fields)
+        .filter(|&(field, _)| is_used(field))
+        .map(|(_, ty)| ty.size().div_ceil(BANK_BYTES))
+        .sum()
+}
+
+/// Everything about a site that its cost depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    elements: std::rc::Rc<[u32]>,
+    words: usize,
+    global: Option<Global>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Global {
+    /// Sites with the same window have the same array and base, and can be joined.
+    window: usize,
+    element_bytes: usize,
+    /// How many bytes the base is aligned to.
+    alignment: usize,
+}
+
+/// The shapes of the stage's sites, then of its writes.
+pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape> {
+    let sites = || tabled.sites.iter().chain(tabled.writes.iter().map(|write| &write.site));
+    let shape = |site: &Site| {
+        let words = words(survey, exps, site);
+        let Storage::Param(param) = survey.program.array(site.array).storage else {
+            return Shape { elements: site.elements.clone(), words, global: None };
+        };
+        let is_beside = |other: &Site| (other.array, other.base) == (site.array, site.base);
+        let element_bytes = survey.program.signature.arrays[param].element.size;
+        let alignment = (element_bytes << exps.range(site.base).zeros.min(4)).min(VECTOR_BYTES);
+        // Offsets count from a line's start, below the least of the window.
+        let origin = sites().filter(|other| is_beside(other)).map(|other| other.start).min().unwrap_or(0) & !127;
+        let shift = site.start.wrapping_sub(origin) as u32 & !(1 << 31);
+        let elements =
+            site.elements.iter().map(|&offset| if offset == ABSENT { ABSENT } else { offset + shift }).collect();
+        let window = sites().position(is_beside).unwrap_or(0);
+        Shape { elements, words, global: Some(Global { window, element_bytes, alignment }) }
+    };
+    sites().map(shape).collect()
+}
+
+/// The cost of a stage's passes, but for reading the team's arrays.
+pub(super) fn own(tabled: &Tabled, shapes: &[Shape], passes: &[Pass], width: usize) -> f32 {
+    let warps = warps(width);
+    let mut cycles = 0.0;
+    let mut windows: BTreeMap<Global, Vec<Vec<u32>>> = BTreeMap::new();
+    let mut filled = FxHashSet::default();
+    for pass in passes {
+        let selects = pass.keeps.iter().filter(|&&(_, slot)| !filled.insert(slot)).count();
+        cycles += (pass.ops + selects) as f32 * OP * warps;
+        let writes = tabled.sites.len()..shapes.len();
+        for number in pass.sites.iter().copied().chain(writes.clone()) {
+            let shape = &shapes[number];
+            match shape.global {
+                Some(global) => windows.entry(global).or_default().push(pass.look_up(&shape.elements)),
+                None if writes.contains(&number) && pass.keeps.is_empty() => {
+                    cycles += shape.words as f32 * SHARED_WORD * warps
+                }
+                None => {}
+            }
+        }
+    }
+    for (global, accesses) in windows {
+        for instruction in instructions(accesses, global.element_bytes, global.alignment) {
+            let (lines, waste) = instruction.lines_and_waste();
+            cycles += OP * warps + lines as f32 * LINE + waste as f32 * WASTED_SECTOR;
+        }
+    }
+    cycles
+}
+
+/// The cost of reading the team's arrays. `sources` has each site's layout, if it is in registers.
+pub(super) fn reads(
+    shapes: &[Shape],
+    passes: &[Pass],
+    sources: &[Option<SharedLayout>],
+    arrays: &[usize],
+    width: usize,
+) -> f32 {
+    let (mut shuffles, mut loads) = (FxHashSet::default(), FxHashSet::default());
+    let (mut per_warp, mut waits) = (0.0, false);
+    for pass in passes {
+        for &site in pass.sites.iter().filter(|&&site| shapes[site].global.is_none()) {
+            let (elements, words) = (pass.look_up(&shapes[site].elements), shapes[site].words as f32);
+            match sources[site].as_ref().and_then(|layout| route(layout, &elements)) {
+                Some(transfers) => {
+                    per_warp += transfers.len().saturating_sub(1) as f32 * OP * words;
+                    for transfer in transfers {
+                        let shuffle = if transfer.flip() == Some(0) { 0.0 } else { SHUFFLE };
+                        let selects = (transfer.slots().len() - 1) as f32 * OP;
+                        // Partners that swap need one shuffle between them, whichever of them reads.
+                        let lanes = transfer.flip().map_or(transfer.from.clone(), |flip| vec![flip]);
+                        if shuffles.insert((arrays[site], lanes, transfer.slots())) {
+                            per_warp += (shuffle + selects) * words;
+                        }
+                    }
+                }
+                None if loads.insert((arrays[site], elements)) => {
+                    // An array in registers must be stored first.
+                    per_warp += SHARED_WORD * words * if sources[site].is_some() { 2.0 } else { 1.0 };
+                    waits = true;
+                }
+                None => {}
+            }
+        }
+    }
+    let barrier = if width > WARP_SIZE { BARRIER } else { WARP_BARRIER };
+    (per_warp + if waits { barrier } else { 0.0 }) * warps(width)
+}
+
+/// Narrow teams share a warp, and so its cost.
+pub(super) fn warps(width: usize) -> f32 {
+    width as f32 / WARP_SIZE as f32
+}

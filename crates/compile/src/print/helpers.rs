@@ -1,0 +1,54 @@
+//! What a kernel may need besides CUDA's own functions. NVRTC has no headers.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Helper {
+    Types,
+    Pack,
+    Divide,
+    F16,
+    Bf16,
+    Fail,
+}
+
+impl Helper {
+    /// Guarded, so that the sources of several kernels can be joined.
+    pub(super) fn definition(self) -> String {
+        let guard = format!("OBSIDIAN_{self:?}").to_uppercase();
+        format!("#ifndef {guard}\n#define {guard}\n{}\n#endif\n", self.source())
+    }
+
+    fn source(self) -> &'static str {
+        match self {
+            Helper::Types => {
+                "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
+typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;"
+            }
+            Helper::Pack => "template <class T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };",
+            Helper::Divide => {
+                "// By zero these give zero, and the least integer divided by -1 wraps.
+template <class T> __device__ inline T quotient(T a, T b) { return b == 0 ? 0 : T(-1) < T(1) && b == T(-1) ? T(0 - (u64)a) : a / b; }
+template <class T> __device__ inline T modulus(T a, T b) { return b == 0 || (T(-1) < T(1) && b == T(-1)) ? 0 : a % b; }"
+            }
+            Helper::F16 => {
+                r#"__device__ inline float from_f16(u16 a) { float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a)); return r; }
+__device__ inline u16 to_f16(float a) { u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"(a)); return r; }"#
+            }
+            Helper::Bf16 => {
+                r#"__device__ inline float from_bf16(u16 a) { return __uint_as_float((u32)a << 16); }
+__device__ inline u16 to_bf16(float a) {
+#if __CUDA_ARCH__ >= 800
+    u16 r; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(r) : "f"(a)); return r;
+#else
+    const u32 bits = __float_as_uint(a); return a != a ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}"#
+            }
+            Helper::Fail => {
+                "// The first thread to fail fills the record.
+__device__ inline void fail(u64* record, u64 fault, u64 a, u64 b) {
+    if (*(volatile u64*)record == 0 && atomicCAS(record, 0, fault + 1) == 0) { record[1] = a; record[2] = b; }
+}"
+            }
+        }
+    }
+}

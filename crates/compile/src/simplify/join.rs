@@ -1,0 +1,94 @@
+//! Joins accesses to neighbouring scalars into one of up to 16 bytes.
+//!
+//! ```text
+//! a = p[i]; q[j] = a; b = p[i + 1]; q[j + 1] = b
+//! (a, b) = p[i..i + 2]; q[j..j + 2] = (a, b)
+//! ```
+//!
+//! Loads move up to the first, and stores down to the last, within straight code. So only buffers
+//! whose elements are written once are joined, and never across a use of the other kind.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use obsidian_ir::Role;
+use obsidian_ir::spmd::{self, Access, Buffer, Kernel, Stmt};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::plan::VECTOR_BYTES;
+
+pub(crate) fn join_accesses(kernel: &mut Kernel) {
+    let mut body = std::mem::take(&mut kernel.body);
+    spmd::visit_lists(&mut body, &mut |stmts| join_list(kernel, stmts));
+    kernel.body = body;
+}
+
+/// The most bytes that one instruction can move at this index, if the buffer can be joined at all.
+fn max_bytes(kernel: &Kernel, access: Access) -> Option<usize> {
+    let base = match kernel.buffer(access.buffer) {
+        Buffer::Global(param) => (kernel.signature.arrays[*param].role != Role::Mutable).then_some(kernel.alignment),
+        Buffer::Shared(shared) => (!shared.mutable).then_some(VECTOR_BYTES),
+        Buffer::Local { .. } => None,
+    }?;
+    Some(base.min(VECTOR_BYTES).min(access.ty.size() << kernel.exps.range(access.index).zeros.min(4)))
+}
+
+fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
+    // Accesses can be joined if they have the same key but for the offset. A stretch ends wherever
+    // they cannot move past.
+    let mut groups: IndexMap<_, BTreeMap<i64, usize>, FxBuildHasher> = IndexMap::default();
+    let (mut stretch, mut phases) = (0, FxHashMap::default());
+    for (position, stmt) in stmts.iter().enumerate() {
+        match stmt {
+            Stmt::Load { from: access, .. } | Stmt::Store { to: access, .. } => {
+                let is_load = matches!(stmt, Stmt::Load { .. });
+                let (phase, was_load) = phases.entry(access.buffer).or_insert((0, is_load));
+                *phase += usize::from(std::mem::replace(was_load, is_load) != is_load);
+                groups
+                    .entry((stretch, *phase, Access { offset: 0, ..*access }))
+                    .or_default()
+                    .entry(access.offset)
+                    .or_insert(position);
+            }
+            Stmt::Barrier { .. } | Stmt::Break => stretch += 1,
+            _ => stretch += usize::from(!stmt.bodies().is_empty()),
+        }
+    }
+    let mut is_merged = vec![false; stmts.len()];
+    for ((.., access), group) in groups {
+        let Some(most) = max_bytes(kernel, access).map(|bytes| bytes / access.ty.size()) else { continue };
+        for (&offset, &position) in &group {
+            let run = |count: usize| {
+                (0..count as i64).map(|k| group.get(&offset.wrapping_add(k)).copied()).collect::<Option<Vec<_>>>()
+            };
+            let mut counts = [16, 8, 4, 2].into_iter().filter(|&count| count <= most && offset % count as i64 == 0);
+            if let Some(positions) = counts.find_map(run).filter(|_| !is_merged[position]) {
+                positions.iter().for_each(|&position| is_merged[position] = true);
+                merge(stmts, &positions, Access { offset, ..access });
+            }
+        }
+    }
+    stmts.retain(|stmt| match stmt {
+        Stmt::Load { into, .. } => !into.is_empty(),
+        Stmt::Store { values, .. } => !values.is_empty(),
+        _ => true,
+    });
+}
+
+/// Gathers the accesses at `positions` into one of them, and leaves the others empty.
+fn merge(stmts: &mut [Stmt], positions: &[usize], access: Access) {
+    let (mut into, mut values) = (Vec::new(), Vec::new());
+    for &position in positions {
+        match &mut stmts[position] {
+            Stmt::Load { into: own, .. } => into.append(own),
+            Stmt::Store { values: own, .. } => values.append(own),
+            _ => {}
+        }
+    }
+    let (first, last) = positions.iter().fold((usize::MAX, 0), |(first, last), &at| (first.min(at), last.max(at)));
+    if values.is_empty() {
+        stmts[first] = Stmt::Load { into, from: access };
+    } else {
+        stmts[last] = Stmt::Store { to: access, values };
+    }
+}

@@ -1,0 +1,51 @@
+//! Does 64-bit arithmetic in 32 bits wherever the ranges show that nothing is lost.
+//!
+//! ```text
+//! a[(u64)t * 4 + (u64)k]    becomes    a[t * 4 + k]
+//! ```
+
+use obsidian_ir::spmd::{self, Kernel, Stmt};
+use obsidian_ir::{BinOp, ExpId, Exps, Node, Ty};
+use rustc_hash::FxHashMap;
+
+pub(crate) fn narrow_indices(kernel: &mut Kernel) {
+    let (exps, mut done) = (&mut kernel.exps, FxHashMap::default());
+    spmd::visit_lists(&mut kernel.body, &mut |stmts| {
+        for stmt in stmts {
+            for exp in stmt.exps_mut() {
+                *exp = exps.rewrite(*exp, &mut done, |exps, old, node| {
+                    narrowed(exps, old, node).unwrap_or_else(|| exps.add(node))
+                });
+            }
+            if let Stmt::Load { from: access, .. } | Stmt::Store { to: access, .. } | Stmt::Atomic { at: access, .. } =
+                stmt
+            {
+                // C adds the offset in the index's type, where it must not wrap either.
+                let last = exps.range(access.index).max.checked_add_signed(access.offset);
+                if access.offset >= 0 && last.is_some_and(|last| last <= u32::MAX.into()) {
+                    access.index = exps.cast(Ty::U32, access.index);
+                }
+            }
+        }
+    });
+}
+
+/// `node` is `old` with its operands narrowed.
+fn narrowed(exps: &mut Exps, old: ExpId, node: Node) -> Option<ExpId> {
+    let fits = |exp| exps.range(exp).max <= u32::MAX.into();
+    let original = exps.node(old);
+    let is_exact = match original {
+        // The low half of these depends only on the low halves of their operands.
+        Node::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul | BinOp::And | BinOp::Or | BinOp::Xor, a, _)
+        | Node::Select(_, a, _) => exps.ty(a) == Ty::U64,
+        Node::Binary(op, a, b) => {
+            exps.ty(a) == Ty::U64 && fits(a) && fits(b) && (!op.is_shift() || exps.range(b).max < 32)
+        }
+        _ => false,
+    };
+    (is_exact && fits(old)).then(|| {
+        let low = node.map(|operand| if exps.ty(operand) == Ty::U64 { exps.cast(Ty::U32, operand) } else { operand });
+        let low = exps.add(low);
+        exps.cast(exps.ty(old), low)
+    })
+}

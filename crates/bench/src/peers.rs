@@ -1,0 +1,96 @@
+//! The shared library of kernels written on CUB, and of the kernels that measure the floors.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::{self, Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use libloading::Library;
+use obsidian_gpu::Array;
+use obsidian_gpu::cudarc::driver::{CudaStream, sys::CUstream};
+
+use crate::nvcc;
+
+/// `Entry` in `peers.cu`.
+#[repr(C)]
+struct Entry {
+    task: *const c_char,
+    name: *const c_char,
+    tile: usize,
+    call: *const c_void,
+}
+
+type Call = unsafe extern "C" fn(&Entry, u64, u64, usize, CUstream) -> *const c_char;
+
+pub struct Peers {
+    pub cub_version: String,
+    all: Vec<Peer>,
+}
+
+pub struct Peer {
+    pub name: String,
+    task: String,
+    tile: usize,
+    entry: &'static Entry,
+    call: Call,
+}
+
+impl Peers {
+    /// Loads a library that [`nvcc::build`] made. It needs no GPU.
+    pub fn load(file: &Path) -> Result<Self> {
+        Self::open(file).with_context(|| format!("cannot use {}; make it with --build-peers", file.display()))
+    }
+
+    fn open(file: &Path) -> Result<Self> {
+        // SAFETY: the user vouches for the file. Its hash then shows that it was built from `peers.cu`, whose
+        // functions have these types and whose strings are static. The library is never unloaded.
+        unsafe {
+            let library = Box::leak(Box::new(Library::new(path::absolute(file)?.as_os_str())?));
+            let hash = library.get::<extern "C" fn() -> u64>("peers_source_hash")?();
+            ensure!(hash == nvcc::source_hash(), "it was built from other source than this binary holds");
+            let version = library.get::<extern "C" fn() -> c_int>("peers_cub_version")?();
+            let entry = *library.get::<extern "C" fn(usize) -> Option<&'static Entry>>("peers_entry")?;
+            let call = *library.get::<Call>("peers_call")?;
+            let text = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
+            let all = (0..).map_while(|index| entry(index)).map(|entry| Peer {
+                name: text(entry.name),
+                task: text(entry.task),
+                tile: entry.tile,
+                entry,
+                call,
+            });
+            let cub_version = format!("{}.{}.{}", version / 100_000, version / 100 % 1000, version % 100);
+            Ok(Self { cub_version, all: all.collect() })
+        }
+    }
+
+    /// The peers that do `task` on tiles of this length. There is at least one.
+    pub fn find(&self, task: &str, tile: usize) -> Result<Vec<&Peer>> {
+        let found: Vec<_> = self.all.iter().filter(|peer| peer.task == task && peer.tile == tile).collect();
+        ensure!(!found.is_empty(), "peers.cu has no {task} for tiles of {tile}");
+        Ok(found)
+    }
+}
+
+impl Peer {
+    /// Queues one call on `stream`, which is that of the arrays' device.
+    pub fn launch(&self, stream: &CudaStream, input: &Array<u32>, output: &mut Array<u32>) -> Result<()> {
+        let written = match self.task.as_str() {
+            "read" => 1,
+            "sum" => input.len() / self.tile,
+            _ => input.len(),
+        };
+        ensure!(output.len() >= written, "{} writes {written} elements, not {}", self.name, output.len());
+        let (from, to) = input.cuda_ptr().zip(output.cuda_ptr()).context("the peers need arrays on a GPU")?;
+        // SAFETY: the peer reads only the input and writes only `written` elements. Both arrays are freed in stream
+        // order, so they outlive the call. An error is a static string.
+        unsafe {
+            let error = (self.call)(self.entry, from, to, input.len(), stream.cu_stream());
+            if !error.is_null() {
+                bail!("cannot launch {}: {}", self.name, CStr::from_ptr(error).to_string_lossy());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! The benchmark's command line, as far as it goes with no GPU.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+fn bench(args: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_obsidian-bench")).args(args).env("CUDA_VISIBLE_DEVICES", "").output().unwrap()
+}
+
+fn refusal(args: &[&str]) -> String {
+    let output = bench(args);
+    assert_eq!(output.status.code(), Some(1));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+fn page_of(json: &Path) -> String {
+    let page = tempfile::NamedTempFile::new().unwrap();
+    let output = bench(&["--markdown", page.path().to_str().unwrap(), "--from", json.to_str().unwrap()]);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    fs::read_to_string(page).unwrap()
+}
+
+#[test]
+fn the_manual_shows_the_recorded_run() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    let page = page_of(&docs.join("benchmarks.json"));
+    assert_eq!(fs::read_to_string(docs.join("benchmarks.md")).unwrap(), page, "regenerate it with --markdown");
+}
+
+#[test]
+fn a_page_shows_losses_as_well_as_wins() {
+    let cell = |size: &str, ours_us: f64| {
+        serde_json::json!({
+            "suite": "blocks", "job": "bitonic", "size": size, "ours_us": ours_us, "plain_us": 8.0, "peer": "a peer",
+            "peer_us": 2.0, "floor_us": 0.5, "elements": 1024, "seed": 0, "card": "a card", "cub_version": "1.2.3",
+        })
+    };
+    let json = tempfile::NamedTempFile::new().unwrap();
+    serde_json::to_writer(&json, &[cell("256", 1.0), cell("1024", 4.0)]).unwrap();
+    let page = page_of(json.path());
+    assert!(page.contains("a card, with CUB 1.2.3"));
+    assert!(page.contains("| bitonic | 256 | 1.0 | 8.0 | a peer | 2.0 | 0.5 | 2.000 | 8.00 | 2.00 | yes |"));
+    assert!(page.contains("| bitonic | 1024 | 4.0 | 8.0 | a peer | 2.0 | 0.5 | 0.500 | 2.00 | 1.40 | no |"));
+}
+
+#[test]
+fn a_run_with_no_gpu_says_so() {
+    assert!(refusal(&["--suite", "blocks,wide"]).contains("needs an NVIDIA GPU"));
+}
+
+#[test]
+fn an_unknown_job_is_refused_with_the_known_ones() {
+    assert!(refusal(&["--job", "bitonic_push"]).contains("no job bitonic_push; they have halving_sum, sklansky"));
+}
+
+#[test]
+fn a_file_that_is_not_the_peers_is_refused() {
+    assert!(refusal(&["--peers", "Cargo.toml"]).contains("make it with --build-peers"));
+}
+
+#[test]
+fn a_folder_without_cub_is_refused() {
+    assert!(refusal(&["--build-peers", "unwritten.so", "--cub", "src"]).contains("has no cub/version.cuh"));
+}

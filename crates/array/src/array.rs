@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use obsidian_ir::{Error, ErrorKind, Result};
+use obsidian_ir::{Error, ErrorKind, MAX_LEN, Result};
 use obsidian_lang::Element;
 use obsidian_runtime::{Buffer, Device};
 
@@ -17,7 +17,7 @@ pub struct Array<T> {
 impl<T: Element> Array<T> {
     /// `allocate` is given the size in bytes.
     pub(crate) fn new(len: usize, allocate: impl FnOnce(usize) -> Result<Buffer>) -> Result<Self> {
-        let bytes = len.checked_mul(size_of::<T>()).ok_or_else(|| {
+        let bytes = len.checked_mul(size_of::<T>()).filter(|_| len as u64 <= MAX_LEN).ok_or_else(|| {
             Error::new(ErrorKind::OutOfMemory, format!("{len} elements of {} bytes fit no device", size_of::<T>()))
         })?;
         Ok(Self { buffer: allocate(bytes)?, len, marker: PhantomData })

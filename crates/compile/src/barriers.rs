@@ -7,7 +7,8 @@
 //!
 //! Lowering leaves a barrier before every stage. One is kept if something since the last kept
 //! barrier conflicts with something before the next candidate, so each stands as late as it can.
-//! Buffers are compared whole, not element by element.
+//! Buffers are compared whole, not element by element. One is also kept where it lets two large
+//! arrays use the same bytes.
 
 use std::collections::BTreeSet;
 
@@ -16,6 +17,9 @@ use obsidian_ir::{Role, WARP_SIZE};
 use rustc_hash::FxHashSet;
 
 use crate::flow;
+
+/// For each thread. Two such arrays leave room for half of a multiprocessor's threads.
+const LARGE_BYTES: usize = 96;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {
@@ -75,7 +79,7 @@ fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
                     }
                 });
             }
-            if conflicts {
+            if conflicts || frees_room(kernel, stmts.get(1), pending, width) {
                 needed.insert(number);
                 pending.clear();
             }
@@ -83,6 +87,17 @@ fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
         ref stmt => pending.extend(used(kernel, stmt, width)),
     });
     needed
+}
+
+/// Whether a barrier would let a large array, which `next` allocates, take over the bytes of one that
+/// has just been read. Twice the memory costs more, in blocks that fit, than the barrier does.
+fn frees_room(kernel: &Kernel, next: Option<&Stmt>, pending: &BTreeSet<(BufferId, Use)>, width: usize) -> bool {
+    let is_large = |buffer: BufferId| {
+        matches!(kernel.buffer(buffer), Buffer::Shared(shared)
+            if shared.width == width && shared.len.saturating_mul(shared.ty.size()) >= LARGE_BYTES * width)
+    };
+    matches!(next, Some(Stmt::Allocate(buffer)) if is_large(*buffer))
+        && pending.iter().any(|&(buffer, kind)| kind == Use::Read && is_large(buffer))
 }
 
 fn remove_others(stmts: &mut Vec<Stmt>, width: usize, needed: &FxHashSet<usize>, number: &mut usize) {

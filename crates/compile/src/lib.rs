@@ -24,8 +24,10 @@ pub use prove::Proved;
 /// The threads in a CUDA block of several teams.
 const PACKED_THREADS: usize = 128;
 
+type Pass = fn(&mut Kernel);
+
 /// The passes over SPMD-C, in order.
-const PASSES: &[(&str, fn(&mut Kernel))] = &[
+const PASSES: &[(&str, Pass)] = &[
     // First, so that nothing waits for an array that is never read.
     ("dead_code", simplify::remove_dead_code),
     ("barriers", barriers::run),
@@ -48,7 +50,8 @@ pub struct Compiled {
 impl Proved {
     pub fn compile(&self, options: &Options, target: &Target) -> Result<Compiled> {
         options.validate()?;
-        let target = Target { loops: target.loops || options.blocks.is_some(), ..*target };
+        let shared_bytes = target.shared_bytes.min(options.shared_bytes.unwrap_or(usize::MAX));
+        let target = Target { loops: target.loops || options.blocks.is_some(), shared_bytes, ..*target };
         plan::with_plan(self.program(), &mut self.program().exps.clone(), options, |plan, exps| {
             let can_pack = plan.width <= WARP_SIZE && plan.width.is_power_of_two();
             let mut threads = if can_pack { PACKED_THREADS } else { plan.width };

@@ -1,9 +1,6 @@
 //! What the user chooses, and what the machine does.
 
-use obsidian_ir::{Error, ErrorKind, Result};
-
-/// The most threads in a CUDA block.
-const MAX_THREADS: usize = 1024;
+use obsidian_ir::{Error, ErrorKind, MAX_THREADS, Result};
 
 /// How a kernel is compiled. No option but fast math changes a result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -15,6 +12,8 @@ pub struct Options {
     pub width: Option<usize>,
     /// The most CUDA blocks to launch, if the user chose.
     pub blocks: Option<u32>,
+    /// The most shared memory that a block may use, if the user chose.
+    pub shared_bytes: Option<usize>,
     /// Whether floats may be approximate.
     pub fast_math: bool,
 }
@@ -42,6 +41,13 @@ impl Options {
     #[must_use]
     pub fn blocks(self, blocks: u32) -> Self {
         Self { blocks: Some(blocks), ..self }
+    }
+
+    /// Refuses a kernel whose blocks would need more shared memory than this. Without it, the limit
+    /// is the device's.
+    #[must_use]
+    pub fn shared_bytes(self, most: usize) -> Self {
+        Self { shared_bytes: Some(most), ..self }
     }
 
     /// Lets NVRTC fuse multiplies and adds, flush subnormals and approximate functions.

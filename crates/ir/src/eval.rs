@@ -176,20 +176,12 @@ pub fn cast(from: Ty, to: Ty, a: u64) -> u64 {
 /// What an atomic leaves in memory that held `old`.
 pub fn atomic(op: AtomicOp, ty: Ty, old: u64, operands: &[u64]) -> u64 {
     let operand = operands[0];
-    let combined = |op| binary(op, ty, old, operand);
-    match op {
-        AtomicOp::Add => combined(BinOp::Add),
-        AtomicOp::Min => combined(BinOp::Min),
-        AtomicOp::Max => combined(BinOp::Max),
-        AtomicOp::And => combined(BinOp::And),
-        AtomicOp::Or => combined(BinOp::Or),
-        AtomicOp::Xor => combined(BinOp::Xor),
-        AtomicOp::Swap => operand,
-        AtomicOp::Increment if old >= operand => 0,
-        AtomicOp::Increment => old + 1,
-        AtomicOp::Decrement if old == 0 || old > operand => operand,
-        AtomicOp::Decrement => old - 1,
-        AtomicOp::CompareSwap => select((old == operand).into(), operands[1], old),
+    match (op, op.combines_by()) {
+        (_, Some(combine)) => binary(combine, ty, old, operand),
+        (AtomicOp::Increment, _) => select((old < operand).into(), old + 1, 0),
+        (AtomicOp::Decrement, _) => select((old == 0 || old > operand).into(), operand, old.wrapping_sub(1)),
+        (AtomicOp::CompareSwap, _) => select((old == operand).into(), operands[1], old),
+        _ => operand,
     }
 }
 

@@ -4,7 +4,7 @@
 //! Integer sums keep their constant outermost, so that `index + 3` and `index + 4` are seen to be
 //! neighbours.
 
-use crate::{BinOp, ExpId, Exps, Node, Range, Ty, UnOp};
+use crate::{AtomicOp, BinOp, ExpId, Exps, Node, Range, Ty, UnOp};
 
 impl Exps {
     /// The simplest known expression with the value of `node`.
@@ -70,6 +70,24 @@ impl Exps {
 
     pub fn or(&mut self, a: ExpId, b: ExpId) -> ExpId {
         self.binary(BinOp::Or, a, b)
+    }
+
+    /// What an atomic leaves in memory that held `old`, as an expression.
+    pub fn atomic_result(&mut self, op: AtomicOp, old: ExpId, operands: &[ExpId]) -> ExpId {
+        let (operand, zero) = (operands[0], self.constant(self.ty(old), 0));
+        let (condition, then, otherwise) = match (op, op.combines_by()) {
+            (_, Some(combine)) => return self.binary(combine, old, operand),
+            (AtomicOp::CompareSwap, _) => (self.binary(BinOp::Eq, old, operand), operands[1], old),
+            (AtomicOp::Increment, _) => {
+                (self.binary(BinOp::Lt, old, operand), self.with_const(BinOp::Add, old, 1), zero)
+            }
+            (AtomicOp::Decrement, _) => {
+                let less = self.with_const(BinOp::Sub, old, 1);
+                (self.binary(BinOp::Lt, less, operand), less, operand)
+            }
+            _ => return operand,
+        };
+        self.select(condition, then, otherwise)
     }
 
     /// Splits an integer into a term and the constant added to it.

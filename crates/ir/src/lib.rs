@@ -29,3 +29,9 @@ pub use types::{Field, Record, Ty};
 
 /// The number of threads in a warp.
 pub const WARP_SIZE: usize = 32;
+
+/// The most threads in a CUDA block.
+pub const MAX_THREADS: usize = 1024;
+
+/// The most elements in an array in global memory. Arithmetic on such lengths is seen not to wrap.
+pub const MAX_LEN: u64 = 1 << 48;

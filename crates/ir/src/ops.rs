@@ -114,3 +114,18 @@ pub enum AtomicOp {
     /// Two operands: stores the second if the bits equal the first's.
     CompareSwap,
 }
+
+impl AtomicOp {
+    /// The operation that joins the old value and the operand, if one does.
+    pub fn combines_by(self) -> Option<BinOp> {
+        match self {
+            AtomicOp::Add => Some(BinOp::Add),
+            AtomicOp::Min => Some(BinOp::Min),
+            AtomicOp::Max => Some(BinOp::Max),
+            AtomicOp::And => Some(BinOp::And),
+            AtomicOp::Or => Some(BinOp::Or),
+            AtomicOp::Xor => Some(BinOp::Xor),
+            AtomicOp::Swap | AtomicOp::Increment | AtomicOp::Decrement | AtomicOp::CompareSwap => None,
+        }
+    }
+}

@@ -82,6 +82,11 @@ pub trait Value: Item + IntoValue<Value = Self> {
     /// The same shape on the host.
     type Host: Element<Traced = Self>;
 
+    /// The value in which every bit is zero.
+    fn zeroed() -> Self {
+        from_fields(|_, ty| builder::exps(|exps| exps.constant(ty, 0)))
+    }
+
     #[doc(hidden)]
     fn to_ids(self, ids: &mut Vec<ExpId>);
     #[doc(hidden)]
@@ -111,10 +116,6 @@ pub(crate) fn types<V: Value>() -> Vec<Ty> {
 pub(crate) fn from_fields<V: Value>(mut field: impl FnMut(usize, Ty) -> ExpId) -> V {
     let mut fields = types::<V>().into_iter().enumerate();
     V::from_ids(&mut || fields.next().map_or(ExpId::FALSE, |(number, ty)| field(number, ty)))
-}
-
-pub(crate) fn zero<V: Value>() -> V {
-    from_fields(|_, ty| builder::exps(|exps| exps.constant(ty, 0)))
 }
 
 impl<T: Primitive> Item for Exp<T> {

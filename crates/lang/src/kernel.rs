@@ -4,7 +4,7 @@
 use std::panic::Location;
 
 use obsidian_ir::tree::{ArrayId, Program, Storage};
-use obsidian_ir::{ArrayParam, Error, Result, Role, Tape};
+use obsidian_ir::{ArrayParam, Error, MAX_LEN, Range, Result, Role, Tape};
 
 use crate::element::types;
 use crate::level::sealed::Sealed;
@@ -55,12 +55,16 @@ pub trait KernelFn<Shape> {
 
 impl<T: Primitive> Params for Exp<T> {
     fn declare() -> Self {
-        Self::from_id(builder::with(|builder| {
-            let scalar = builder.program.exps.var(T::TY);
-            builder.program.signature.scalars.push(scalar);
-            scalar.exp()
-        }))
+        declare_scalar(Range::full(T::TY))
     }
+}
+
+fn declare_scalar<T: Primitive>(range: Range) -> Exp<T> {
+    Exp::from_id(builder::with(|builder| {
+        let scalar = builder.program.exps.var_in(T::TY, range);
+        builder.program.signature.scalars.push(scalar);
+        scalar.exp()
+    }))
 }
 
 fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
@@ -80,14 +84,14 @@ fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
 
 impl<T: Value> Params for DynPull<T> {
     fn declare() -> Self {
-        let len = Exp::declare();
+        let len = declare_scalar(Range::below(MAX_LEN + 1));
         Pull::stored(declare_array::<T>(Role::Input, len), len)
     }
 }
 
 impl<T: Value> Params for GlobalMut<T> {
     fn declare() -> Self {
-        let len = Exp::declare();
+        let len = declare_scalar(Range::below(MAX_LEN + 1));
         Self::new(declare_array::<T>(Role::Mutable, len), len)
     }
 }

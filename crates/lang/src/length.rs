@@ -7,6 +7,16 @@ use crate::{Exp, builder};
 /// The length of an array: `usize` if it is known when the kernel is built, [`Bounded`] if only a
 /// limit is, and `Exp<usize>` otherwise.
 pub trait Length: Copy + 'static + IntoLength<Self> {
+    /// The length, as a value on the device.
+    fn get(self) -> Exp<usize> {
+        self.extent().len
+    }
+
+    /// The most that the length can be, if that is known when the kernel is built.
+    fn capacity(self) -> Option<usize> {
+        Some(self.extent().capacity).filter(|&capacity| capacity < usize::MAX)
+    }
+
     #[doc(hidden)]
     fn extent(self) -> Extent;
     #[doc(hidden)]
@@ -28,16 +38,6 @@ impl Bounded {
     pub fn new(len: Exp<usize>, capacity: usize) -> Self {
         Self(len.extent().min(capacity.extent()))
     }
-
-    /// The length.
-    pub fn get(self) -> Exp<usize> {
-        self.0.len
-    }
-
-    /// The most that the length can be.
-    pub fn capacity(self) -> usize {
-        self.0.capacity
-    }
 }
 
 /// Any kind of length.
@@ -53,6 +53,11 @@ impl Extent {
         Self { len, capacity: len.as_const().unwrap_or(capacity) }
     }
 
+    /// A length made from this one. Where no limit was known, none is.
+    fn scaled(self, len: Exp<usize>, limit: impl FnOnce(usize) -> usize) -> Self {
+        Self::new(len, if self.capacity == usize::MAX { usize::MAX } else { limit(self.capacity) })
+    }
+
     pub(crate) fn as_const(self) -> Option<usize> {
         self.len.as_const()
     }
@@ -62,15 +67,17 @@ impl Extent {
     }
 
     pub(crate) fn saturating_sub(self, other: Self) -> Self {
-        Self::new(self.len - self.len.min(other.len), self.capacity.saturating_sub(other.as_const().unwrap_or(0)))
+        self.scaled(self.len - self.len.min(other.len), |capacity| {
+            capacity.saturating_sub(other.as_const().unwrap_or(0))
+        })
     }
 
     pub(crate) fn div(self, divisor: usize) -> Self {
-        Self::new(self.len / divisor, self.capacity / divisor)
+        self.scaled(self.len / divisor, |capacity| capacity / divisor)
     }
 
     pub(crate) fn div_ceil(self, divisor: usize) -> Self {
-        Self::new(self.len.div_ceil(divisor), self.capacity.div_ceil(divisor))
+        self.scaled(self.len.div_ceil(divisor), |capacity| capacity.div_ceil(divisor))
     }
 
     pub(crate) fn add(self, other: Self, line: SourceLine) -> Self {

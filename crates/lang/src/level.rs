@@ -6,7 +6,7 @@ use std::panic::Location;
 use obsidian_ir::tree::{self, ArrayId, Stmt, Storage};
 use obsidian_ir::{Error, FaultKind, SourceLine};
 
-use crate::element::{ids, types, zero};
+use crate::element::{ids, types};
 use crate::length::Extent;
 use crate::{Exp, IntoPush, IntoValue, Length, Pull, Push, Sequential, SharedMut, Value, Writer, builder};
 
@@ -57,11 +57,22 @@ levels! {
     label = "its threads have no memory or barrier in common",
     note = "split the array and compute each chunk inside `per_block`"
 )]
-pub trait Team: Level {}
+pub trait Team: Level {
+    /// The most threads that such a team can have.
+    const MAX_WIDTH: usize;
+}
 
-impl Team for Thread {}
-impl Team for Warp {}
-impl Team for Block {}
+impl Team for Thread {
+    const MAX_WIDTH: usize = 1;
+}
+
+impl Team for Warp {
+    const MAX_WIDTH: usize = obsidian_ir::WARP_SIZE;
+}
+
+impl Team for Block {
+    const MAX_WIDTH: usize = obsidian_ir::MAX_THREADS;
+}
 
 /// A level that is made of smaller teams: the grid of blocks, and a block of warps.
 #[diagnostic::on_unimplemented(
@@ -86,15 +97,18 @@ pub trait Level: Sealed + Sized + 'static {
     /// Runs `f` for each index below `count`, spread over the level's threads in no fixed order.
     /// A thread runs them in order.
     fn for_each(&mut self, count: impl Length, mut f: impl FnMut(&mut Thread, Exp<usize>)) {
-        let extent = count.extent();
-        let copies = builder::with(|builder| builder.context.copies).saturating_mul(extent.capacity);
-        match extent.as_const() {
-            Some(count) if Self::LEVEL == tree::Level::Thread && copies <= MAX_COPIES => builder::within(
-                |context| *context = builder::Context { can_break: false, copies },
-                || (0..count).for_each(|index| f(&mut Thread::new(), index.into())),
-            ),
-            _ => spread::<Self>(extent, f),
+        match unrolled_count::<Self>(count.extent()) {
+            Some(count) => unrolled(count, || (0..count).for_each(|index| f(&mut Thread::new(), index.into()))),
+            None => spread::<Self>(count.extent(), f),
         }
+    }
+
+    /// Marks a point that the whole team reaches before any thread goes on. It costs nothing: every
+    /// statement of a team already sees all those before it, since the compiler adds the barriers.
+    fn sync(&mut self)
+    where
+        Self: Team,
+    {
     }
 
     /// Has one thread run `f`.
@@ -173,6 +187,18 @@ pub trait Level: Sealed + Sized + 'static {
     }
 }
 
+/// The count of a loop that is short enough to unroll. Only a thread's are: that makes its indices
+/// static, so its arrays can stay in registers.
+pub(crate) fn unrolled_count<L: Level>(extent: Extent) -> Option<usize> {
+    let copies = builder::with(|builder| builder.context.copies);
+    extent.as_const().filter(|&count| L::LEVEL == tree::Level::Thread && copies.saturating_mul(count) <= MAX_COPIES)
+}
+
+/// Runs `f` as part of a loop that is unrolled `count` times.
+pub(crate) fn unrolled<R>(count: usize, f: impl FnOnce() -> R) -> R {
+    builder::within(|context| *context = builder::Context { can_break: false, copies: context.copies * count }, f)
+}
+
 /// Records `f` as the body of a statement that binds an index below `count`.
 pub(crate) fn indexed_body<L: Level>(
     count: obsidian_ir::ExpId,
@@ -228,11 +254,11 @@ fn fill_new_array<L: Team, T: Value, N: Length>(
     builder::emit(Stmt::Allocate(array));
     match contents.pulled {
         // Filling the spare capacity makes every write static, so the array can live in registers.
-        Some(pull) => pull.padded(extent.capacity, zero::<T>()).into_push().run(team, out),
+        Some(pull) => pull.padded(extent.capacity, T::zeroed()).into_push().run(team, out),
         None => {
             contents.run(team, out);
             if extent.as_const().is_none() {
-                team.for_each(extent.capacity, |t, i| t.when(i.ge(extent.len), |t| out.send(t, i, zero(), line)));
+                team.for_each(extent.capacity, |t, i| t.when(i.ge(extent.len), |t| out.send(t, i, T::zeroed(), line)));
             }
         }
     }

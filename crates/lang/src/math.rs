@@ -213,13 +213,15 @@ impl<T: Float> Exp<T> {
     fn keep_nan(self, other: Self, result: Self) -> Self {
         self.is_nan().select(self, other.is_nan().select(other, result))
     }
+}
 
+impl<T: Number> Exp<T> {
     /// The bits, as an unsigned integer.
     pub fn to_bits(self) -> Exp<T::Bits> {
         Exp::from_node(Node::Bitcast(T::TY.unsigned(), self.id()))
     }
 
-    /// The float with these bits.
+    /// The number with these bits.
     pub fn from_bits(bits: impl IntoValue<Value = Exp<T::Bits>>) -> Self {
         Self::from_node(Node::Bitcast(T::TY, bits.into_value().id()))
     }

@@ -28,6 +28,15 @@ pub trait Number: Primitive {
     const ZERO: Self;
     /// One.
     const ONE: Self;
+    /// Whether the type is a float.
+    const IS_FLOAT: bool = Self::TY.is_float();
+    /// Whether the type has negative values.
+    const IS_SIGNED: bool = !Self::TY.is_unsigned();
+
+    /// The unsigned integer of the same size.
+    type Bits: Integer;
+    /// What sums are added up in: `f32` for the half floats, and otherwise the type itself.
+    type Sum: Number;
 }
 
 /// An integer or `bool`: a type with `&`, `|`, `^` and `!`.
@@ -40,10 +49,7 @@ pub trait Integer: Number + Bits {}
 pub trait Signed: Number {}
 
 /// `f16`, `bf16`, `f32` or `f64`.
-pub trait Float: Signed {
-    /// The unsigned integer of the same size.
-    type Bits: Integer;
-}
+pub trait Float: Signed {}
 
 macro_rules! primitive {
     ($type:ty, $ty:ident, |$value:ident| $to:expr, |$bits:ident| $from:expr, { $($plain_data:tt)* }) => {
@@ -83,7 +89,7 @@ macro_rules! primitive {
 }
 
 macro_rules! number {
-    ($type:ty, $ty:ident, $zero:expr, $one:expr, |$value:ident| $to:expr, |$bits:ident| $from:expr) => {
+    ($type:ty, $ty:ident, $unsigned:ty, $sum:ty, $zero:expr, $one:expr, |$value:ident| $to:expr, |$bits:ident| $from:expr) => {
         primitive!($type, $ty, |$value| $to, |$bits| $from, {
             fn to_bytes(elements: &[Self]) -> Cow<'_, [u8]> {
                 Cow::Borrowed(bytemuck::cast_slice(elements))
@@ -99,13 +105,15 @@ macro_rules! number {
         impl Number for $type {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
+            type Bits = $unsigned;
+            type Sum = $sum;
         }
     };
 }
 
 macro_rules! integers {
-    ($($type:ty: $ty:ident $(+ $extra:ident)?),*) => {$(
-        number!($type, $ty, 0, 1, |value| value, |bits| bits as $type);
+    ($($type:ty: $ty:ident $unsigned:ident $(+ $extra:ident)?),*) => {$(
+        number!($type, $ty, $unsigned, $type, 0, 1, |value| value, |bits| bits as $type);
         impl Bits for $type {}
         impl Integer for $type {}
         $(impl $extra for $type {})?
@@ -113,12 +121,10 @@ macro_rules! integers {
 }
 
 macro_rules! floats {
-    ($($type:ty: $ty:ident, $bits:ty, $zero:expr, $one:expr;)*) => {$(
-        number!($type, $ty, $zero, $one, |value| value.to_bits(), |bits| <$type>::from_bits(bits as $bits));
+    ($($type:ty: $ty:ident, $bits:ty, $sum:ty, $zero:expr, $one:expr;)*) => {$(
+        number!($type, $ty, $bits, $sum, $zero, $one, |value| value.to_bits(), |bits| <$type>::from_bits(bits as $bits));
         impl Signed for $type {}
-        impl Float for $type {
-            type Bits = $bits;
-        }
+        impl Float for $type {}
     )*};
 }
 
@@ -126,11 +132,11 @@ const _: () = assert!(usize::BITS == 64, "CUDA needs a 64-bit host");
 
 primitive!(bool, Bool, |value| value, |bits| bits != 0, {});
 impl Bits for bool {}
-integers!(u8: U8, u16: U16, u32: U32, u64: U64, usize: U64);
-integers!(i8: I8 + Signed, i16: I16 + Signed, i32: I32 + Signed, i64: I64 + Signed, isize: I64 + Signed);
+integers!(u8: U8 u8, u16: U16 u16, u32: U32 u32, u64: U64 u64, usize: U64 u64);
+integers!(i8: I8 u8 + Signed, i16: I16 u16 + Signed, i32: I32 u32 + Signed, i64: I64 u64 + Signed, isize: I64 u64 + Signed);
 floats! {
-    f16: F16, u16, f16::ZERO, f16::ONE;
-    bf16: Bf16, u16, bf16::ZERO, bf16::ONE;
-    f32: F32, u32, 0.0, 1.0;
-    f64: F64, u64, 0.0, 1.0;
+    f16: F16, u16, f32, f16::ZERO, f16::ONE;
+    bf16: Bf16, u16, f32, bf16::ZERO, bf16::ONE;
+    f32: F32, u32, f32, 0.0, 1.0;
+    f64: F64, u64, f64, 0.0, 1.0;
 }

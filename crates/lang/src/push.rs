@@ -160,6 +160,16 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
         self.adapted(extent, move |out| out.reindexed(move |index| extent.len - 1 - index))
     }
 
+    /// Undoes [`Pull::chunks_strided`] on the joined results of its chunks, each `part_len` long:
+    /// of `c` parts, part `p` writes its element `j` at `p + j * c`.
+    #[track_caller]
+    pub fn flatten_strided(self, part_len: usize) -> Self {
+        let extent = self.len.extent();
+        let parts = Pull::range(self.len).chunks_exact(part_len).extent().len;
+        let part_len = part_len.max(1);
+        self.adapted(extent, move |out| out.reindexed(move |index| index / part_len + index % part_len * parts))
+    }
+
     /// The first `count` elements, or all if there are fewer. The whole program still runs.
     pub fn take(self, count: impl IntoLength<N>) -> Self {
         let count = count.into_length().extent();
@@ -193,7 +203,7 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
             None => self.run(level, out),
             Some(condition) => {
                 builder::emit(Stmt::Assert(condition));
-                let zeros = Pull::repeat_n(crate::element::zero::<T>(), len);
+                let zeros = Pull::repeat_n(T::zeroed(), len);
                 level.when_else(found.eq(len), |level| self.run(level, out), |level| zeros.into_push().run(level, out));
             }
         })

@@ -8,8 +8,8 @@ use obsidian_ir::tree::Stmt;
 
 use crate::builder::{self, Stored};
 use crate::element::{from_fields, ids, types};
-use crate::level::in_order;
-use crate::{Exp, IntoValue, Item, Length, Level, Pull, Value};
+use crate::level::{in_order, unrolled, unrolled_count};
+use crate::{Exp, IntoPush, IntoValue, Item, Length, Level, Pull, Push, Value};
 
 /// A variable of level `L`. Any level within can read it, and only `L` can set it, so a team's
 /// variable is the same in all its threads.
@@ -141,14 +141,68 @@ pub trait Sequential: Level {
         state.get(self)
     }
 
-    /// Folds the elements from the left, in a loop. A team folds an array's `chunks` this way.
+    /// Folds the elements from the left. A team folds an array's `chunks` this way.
     fn fold<T: Item, V: IntoValue>(
         &mut self,
         items: Pull<T, impl Length>,
         initial: V,
-        f: impl FnOnce(&mut Self, V::Value, T) -> V::Value,
+        mut f: impl FnMut(&mut Self, V::Value, T) -> V::Value,
     ) -> V::Value {
-        self.iterate(items.len(), initial, |level, i, state| f(level, state, items.get(i)))
+        match unrolled_count::<Self>(items.extent()) {
+            Some(count) => (0..count)
+                .fold(initial.into_value(), |state, i| unrolled(count, || f(self, state, items.get(i.into())))),
+            None => self.iterate(items.len(), initial, |level, i, state| {
+                builder::within(|context| context.can_break = false, || f(level, state, items.get(i)))
+            }),
+        }
+    }
+
+    /// Like [`fold`](Sequential::fold), but `f` also gives a value or an array of static length for
+    /// each item. These are joined. So a team can scan a long array chunk by chunk, with a carry.
+    #[track_caller]
+    fn map_accum<T: Item, N: Length, V: IntoValue, R: IntoPush<Self, Length = usize>>(
+        &mut self,
+        items: Pull<T, N>,
+        initial: V,
+        mut f: impl FnMut(&mut Self, V::Value, T) -> (V::Value, R),
+    ) -> Push<Self, R::Value, N> {
+        let initial = initial.into_value();
+        if unrolled_count::<Self>(items.extent()).is_some() {
+            let mut parts = Vec::new();
+            self.fold(items, initial, |level, before, item| {
+                let (after, part) = f(level, before, item);
+                parts.push(part.into_push());
+                after
+            });
+            if let Some(joined) = parts.into_iter().reduce(Push::chain) {
+                return Push::trusted(joined.len().extent(), |level, out| joined.run(level, out));
+            }
+        }
+        let state = self.var(initial);
+        let step = |level: &mut Self, item| {
+            let before = state.get(level);
+            let (after, part) = f(level, before, item);
+            state.set(level, after);
+            part
+        };
+        items.per_part(step, move |level: &mut Self, parts, body| {
+            state.set(level, initial);
+            in_order(parts, false, body);
+        })
+    }
+
+    /// The running folds from `initial`, which is not among them, one after another.
+    #[track_caller]
+    fn scan_from<T: Item, N: Length, V: IntoValue>(
+        &mut self,
+        items: Pull<T, N>,
+        initial: V,
+        f: impl Fn(V::Value, T) -> V::Value,
+    ) -> Push<Self, V::Value, N> {
+        self.map_accum(items, initial, |_, before, item| {
+            let after = f(before, item);
+            (after, after)
+        })
     }
 }
 

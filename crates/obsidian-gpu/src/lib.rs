@@ -2,6 +2,7 @@
 #![deny(missing_docs)]
 
 pub use half::{bf16, f16};
+pub use obsidian_algorithms::Collectives;
 pub use obsidian_array::{Arguments, Array, Destinations, DeviceExt, Kernel, Results, Returned};
 pub use obsidian_compile::Options;
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
@@ -11,8 +12,8 @@ pub use obsidian_runtime::{Device, DeviceInfo, cudarc};
 /// What nearly every program needs: `use obsidian_gpu::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        Array, Block, Bounded, BoundedPull, Device, DeviceExt, DynPull, DynPush, Element, Exp, Float, GlobalMut, Grid,
-        Integer, IntoPush, Kernel, Level, Number, Options, Pull, Push, Result, Sequential, SharedMut, Team, Thread,
-        Value, Warp, bf16, f16,
+        Array, Block, Bounded, BoundedPull, Collectives, Device, DeviceExt, DynPull, DynPush, Element, Exp, Float,
+        GlobalMut, Grid, Integer, IntoPush, Kernel, Length, Level, Number, Options, Pull, Push, Result, Sequential,
+        SharedMut, Team, Thread, Value, Warp, bf16, f16,
     };
 }

@@ -6,7 +6,7 @@
 use indexmap::IndexMap;
 use obsidian_ir::spmd::{self, Access, BufferId};
 use obsidian_ir::tree::{ArrayId, Place, Stmt, Storage};
-use obsidian_ir::{BinOp, ExpId, Exps, Node, Ty, Var};
+use obsidian_ir::{AtomicOp, BinOp, ExpId, Exps, Node, Ty, Var};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Lowering;
@@ -227,7 +227,7 @@ impl Lowering<'_> {
                 Stmt::Atomic { old, op, at, operands } => {
                     let operands = operands.iter().map(|&operand| self.value(frame, operand)).collect();
                     let (at, old) = (self.fields(frame, *at, guard)[0], self.fresh(*old));
-                    self.emit(spmd::Stmt::Atomic { old, op: *op, at, operands });
+                    self.atomic(old, *op, at, operands);
                 }
                 Stmt::If { condition, then, otherwise } if only_writes(std::slice::from_ref(stmt)) => {
                     let condition = self.value(frame, *condition);
@@ -239,6 +239,15 @@ impl Lowering<'_> {
                 _ => self.thread_control(frame, stmt, guard),
             }
         }
+    }
+
+    fn atomic(&mut self, old: Var, op: AtomicOp, at: Access, operands: Vec<ExpId>) {
+        if !matches!(self.kernel.buffer(at.buffer), spmd::Buffer::Local { .. }) {
+            return self.emit(spmd::Stmt::Atomic { old, op, at, operands });
+        }
+        // CUDA has no atomics on a thread's own memory, and none is needed.
+        let values = vec![self.exps().atomic_result(op, old.exp(), &operands)];
+        self.out.extend([spmd::Stmt::Load { into: vec![old], from: at }, spmd::Stmt::Store { to: at, values }]);
     }
 
     fn thread_control(&mut self, frame: &mut Frame, stmt: &Stmt, guard: ExpId) {

@@ -3,7 +3,9 @@
 //! The rates are Hopper's. Only their ratios matter, and those are much the same since Turing.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use itertools::Itertools;
 use obsidian_ir::tree::Storage;
 use obsidian_ir::{Exps, Node, WARP_SIZE};
 use rustc_hash::FxHashSet;
@@ -18,12 +20,11 @@ use super::traffic::{BANK_BYTES, VECTOR_BYTES, instructions};
 
 /// For a whole warp.
 const OP: f32 = 0.5;
-/// A shuffled value usually costs a select as well, since lanes then differ in what they do.
-const SHUFFLE: f32 = 1.0 + OP;
+const SHUFFLE: f32 = 1.0;
 const SHARED_WORD: f32 = 1.0;
 /// For each warp that waits.
 const BARRIER: f32 = 4.0;
-const WARP_BARRIER: f32 = 1.0;
+const WARP_BARRIER: f32 = 3.0;
 const LINE: f32 = 1.0;
 const WASTED_SECTOR: f32 = 0.5;
 
@@ -43,7 +44,7 @@ fn words(survey: &Survey, exps: &Exps, site: &Site) -> usize {
 /// Everything about a site that its cost depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Shape {
-    elements: std::rc::Rc<[u32]>,
+    elements: Rc<[u32]>,
     words: usize,
     global: Option<Global>,
 }
@@ -87,7 +88,9 @@ pub(super) fn own(tabled: &Tabled, shapes: &[Shape], passes: &[Pass], width: usi
     let mut filled = FxHashSet::default();
     for pass in passes {
         let selects = pass.keeps.iter().filter(|&&(_, slot)| !filled.insert(slot)).count();
-        cycles += (pass.ops + selects) as f32 * OP * warps;
+        // A select folds away unless the threads of the pass choose differently.
+        let differs = |sides: &&Rc<[u32]>| !pass.look_up(sides).into_iter().filter(|&side| side != ABSENT).all_equal();
+        cycles += (pass.ops + selects + tabled.choices.iter().filter(differs).count()) as f32 * OP * warps;
         let writes = tabled.sites.len()..shapes.len();
         for number in pass.sites.iter().copied().chain(writes.clone()) {
             let shape = &shapes[number];

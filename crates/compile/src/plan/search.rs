@@ -33,6 +33,7 @@ struct Likeness {
     /// For each site, the first that reads the same array.
     arrays: Vec<usize>,
     needs: Vec<(Needs, bool)>,
+    choices: Vec<Rc<[u32]>>,
     runs: Runs,
 }
 
@@ -80,12 +81,15 @@ pub(super) struct Found {
     pub(super) layouts: FxHashMap<ArrayId, SharedLayout>,
 }
 
+/// A stage's passes, and their cost but for reading the team's arrays.
+type Priced = (Rc<[Pass]>, f32);
+
 /// What is worth keeping from one search to the next.
 #[derive(Default)]
 pub(super) struct Memo {
     layouts: Layouts,
     likenesses: IndexSet<Likeness, FxBuildHasher>,
-    passes: FxHashMap<(usize, Choice), Option<(Rc<[Pass]>, f32)>>,
+    passes: FxHashMap<(usize, Choice), Option<Priced>>,
     reads: FxHashMap<(usize, Choice, Vec<Option<SharedLayout>>), f32>,
 }
 
@@ -119,6 +123,7 @@ impl<'a> Search<'a> {
                     shapes: cost::shapes(survey, exps, tabled),
                     arrays: tabled.sites.iter().map(|site| first_reader(site.array)).collect(),
                     needs: writes.chain([(tabled.all.clone(), false), (tabled.common.clone(), false)]).collect(),
+                    choices: tabled.choices.clone(),
                     runs: survey.runs(number),
                 };
                 memo.likenesses.insert_full(likeness).0
@@ -208,7 +213,7 @@ impl<'a> Search<'a> {
         Some(Assignment { cost, live: before.live.clone(), trail: Some(Rc::new(trail)) })
     }
 
-    fn passes(&mut self, stage: usize, choice: &Choice) -> Option<(Rc<[Pass]>, f32)> {
+    fn passes(&mut self, stage: usize, choice: &Choice) -> Option<Priced> {
         let (number, tabled, width) = (self.likeness[stage]?, self.tabled(stage), self.width_of(stage));
         let likeness = &self.memo.likenesses[number];
         let build = || {

@@ -77,6 +77,8 @@ pub(crate) struct Tabled<'a> {
     /// While these hold, so do the `full_tile` comparisons, and every site is in range.
     pub(crate) spans: Vec<Span>,
     pub(crate) full_tile: Vec<ExpId>,
+    /// The static conditions of selects: 0 or 1 for each item that takes one.
+    pub(crate) choices: Vec<Rc<[u32]>>,
     pub(crate) has_loops: bool,
 }
 
@@ -152,7 +154,7 @@ impl<'p> Surveyor<'p> {
     fn survey<'a>(mut self, exps: &mut Exps, stmts: &[Guarded<'a>]) -> Tabled<'a> {
         let roots = stmts.iter().flat_map(|guarded| guarded.stmt.exps().into_iter().map(|&exp| (exp, guarded.guard)));
         let mut reads: IndexMap<_, (ExpId, Vec<ExpId>), FxBuildHasher> = IndexMap::default();
-        let mut full_tile = Vec::new();
+        let (mut full_tile, mut choices) = (Vec::new(), Vec::new());
         for (exp, taken) in taken(exps, roots, |exps, exp| !self.statics.is_static(exps, exp)) {
             match exps.node(exp) {
                 Node::Read { array, index, .. } => {
@@ -168,6 +170,10 @@ impl<'p> Surveyor<'p> {
                         self.add_span(base, limit, start, &offsets);
                         full_tile.push(exp);
                     }
+                }
+                Node::Select(condition, ..) if self.statics.is_static(exps, condition) => {
+                    let choice = exps.cast(Ty::U64, condition);
+                    choices.extend(self.offsets(exps, choice, taken).map(|(.., sides)| sides));
                 }
                 _ => {}
             }
@@ -200,6 +206,7 @@ impl<'p> Surveyor<'p> {
             sites,
             writes,
             full_tile,
+            choices,
         }
     }
 
@@ -262,7 +269,7 @@ impl<'p> Surveyor<'p> {
         let roots = stmts.iter().flat_map(|guarded| guarded.stmt.exps()).copied();
         let parts = exps.reachable(roots, |exp| self.statics.is_static(exps, exp));
         let is_needed = |site: &Site| site.reads.iter().any(|read| parts.binary_search(read).is_ok());
-        // Selects mostly fold away within a slot, and arithmetic on indices into addresses.
+        // Selects are priced for each pass. Arithmetic on indices mostly folds into addresses.
         let is_work = |&&part: &&ExpId| match exps.node(part) {
             Node::Const(..) | Node::Var(_) | Node::Read { .. } | Node::Select(..) => false,
             Node::Binary(_, operand, _) => exps.ty(operand) != Ty::U64,

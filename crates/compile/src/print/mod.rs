@@ -49,6 +49,8 @@ struct Printer<'a> {
     helpers: BTreeSet<Helper>,
     text: String,
     depth: usize,
+    /// Whether every thread of the warp that has not finished runs the present list.
+    is_converged: bool,
 }
 
 /// The kernel as one self-contained CUDA C file. Several such files can be compiled as one.
@@ -62,6 +64,7 @@ pub fn cuda(kernel: &Kernel) -> String {
         helpers: BTreeSet::from([Helper::Types]),
         text: String::new(),
         depth: 1,
+        is_converged: true,
     };
     let params = printer.params();
     printer.shared_arrays();

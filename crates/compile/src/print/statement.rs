@@ -1,7 +1,7 @@
 //! Prints statements.
 
 use itertools::Itertools;
-use obsidian_ir::spmd::{Access, Buffer, Lane, Stmt};
+use obsidian_ir::spmd::{self, Access, Buffer, Lane, Stmt};
 use obsidian_ir::{AtomicOp, ExpId, Ty, Var, WARP_SIZE};
 
 use super::{Helper, Printer, c_type};
@@ -26,7 +26,10 @@ impl Printer<'_> {
         let declared_type = |stmt: &Stmt| if let Stmt::Declare(var) = stmt { Some(exps.ty(var.exp())) } else { None };
         for run in stmts.chunk_by(|a, b| declared_type(a).is_some() && declared_type(a) == declared_type(b)) {
             let Some(ty) = declared_type(&run[0]) else {
+                let is_converged = self.is_converged;
+                self.is_converged &= self.keeps_warps_together(&run[0]);
                 self.stmt(&run[0]);
+                self.is_converged = is_converged;
                 continue;
             };
             for line in run.chunks(DECLARED_PER_LINE) {
@@ -34,6 +37,22 @@ impl Printer<'_> {
                 let zeroed = line.iter().flat_map(Stmt::binds).map(|var| format!("{} = 0", self.names[var])).join(", ");
                 self.line(format!("{} {zeroed};", c_type(ty)));
             }
+        }
+    }
+
+    /// Whether the teams in a warp all run a statement's bodies equally often, or have finished.
+    fn keeps_warps_together(&self, stmt: &Stmt) -> bool {
+        let is_const = |exp: &ExpId| self.kernel.exps.as_const(*exp).is_some();
+        let mut breaks = false;
+        match stmt {
+            Stmt::If { otherwise, .. } => {
+                otherwise.is_empty() && self.kernel.body.last().is_some_and(|last| std::ptr::eq(last, stmt))
+            }
+            Stmt::For { body, .. } => {
+                spmd::visit(body, &mut |inner| breaks |= *inner == Stmt::Break);
+                !breaks && stmt.exps().into_iter().all(is_const)
+            }
+            _ => stmt.bodies().is_empty(),
         }
     }
 
@@ -121,8 +140,10 @@ impl Printer<'_> {
         }
     }
 
-    /// The mask of the thread's own group within its warp.
+    /// The mask of a shuffle or a barrier. Unless it is constant, ptxas emits a second, slow copy of
+    /// each, so it names the whole warp wherever it can.
     fn lanes(&self, width: usize) -> String {
+        let width = if self.is_converged && self.kernel.threads >= WARP_SIZE { WARP_SIZE } else { width };
         let group = format!("{:#x}u", u32::MAX >> (WARP_SIZE - width));
         if width == WARP_SIZE { group } else { format!("{group} << (threadIdx.x & {})", WARP_SIZE - width) }
     }
@@ -138,21 +159,23 @@ impl Printer<'_> {
             if self.kernel.signature.arrays[*param].role == obsidian_ir::Role::Input);
         let qualifier = if is_input { "const " } else { "" };
         let mut pointer = self.buffer_name(access.buffer);
-        if self.pointee(access.buffer).is_none() {
-            pointer = format!("(({qualifier}{}*){pointer})", c_type(access.ty));
+        if count > 1 || self.pointee(access.buffer).is_none() {
+            let ty = if count > 1 { self.pack_type(access.ty, count) } else { c_type(access.ty).into() };
+            pointer = format!("(({qualifier}{ty}*){pointer})");
         }
-        let index = match (self.kernel.exps.as_const(access.index), access.offset) {
-            (Some(index), offset) => offset.wrapping_add_unsigned(index).to_string(),
-            (None, 0) => self.exp(access.index),
-            (None, offset) => format!(
-                "{} {} {}",
-                self.operand(access.index),
-                if offset < 0 { '-' } else { '+' },
-                offset.unsigned_abs()
-            ),
+        // A pack is indexed as one. NVRTC splits a store whose address it also uses for a scalar.
+        let (scale, offset) =
+            (if count == 1 { String::new() } else { format!(" / {count}") }, access.offset / count as i64);
+        let index = match (self.kernel.exps.as_const(access.index), offset) {
+            (Some(index), offset) => offset.wrapping_add_unsigned(index / count as u64).to_string(),
+            (None, 0) if count == 1 => self.exp(access.index),
+            (None, 0) => self.operand(access.index) + &scale,
+            (None, offset) => {
+                let sign = if offset < 0 { '-' } else { '+' };
+                format!("{}{scale} {sign} {}", self.operand(access.index), offset.unsigned_abs())
+            }
         };
-        let scalar = format!("{pointer}[{index}]");
-        if count == 1 { scalar } else { format!("*({qualifier}{}*)&{scalar}", self.pack_type(access.ty, count)) }
+        format!("{pointer}[{index}]")
     }
 
     fn guarded(&mut self, access: Access, value: String, zero: &str) -> String {

@@ -34,6 +34,14 @@ pub(crate) fn narrow_indices(kernel: &mut Kernel) {
 fn narrowed(exps: &mut Exps, old: ExpId, node: Node) -> Option<ExpId> {
     let fits = |exp| exps.range(exp).max <= u32::MAX.into();
     let original = exps.node(old);
+    if let (Node::Binary(BinOp::Lt, index, limit), Node::Binary(_, wide, _)) = (node, original)
+        && let Some((base, offset)) = exps.operation_with_const(BinOp::Add, index)
+        && !fits(wide)
+        && offset < u32::MAX.into()
+        && exps.range(base).max.checked_add(offset).is_some()
+    {
+        return Some(is_within(exps, base, offset, limit));
+    }
     let is_exact = match original {
         // The low half of these depends only on the low halves of their operands.
         Node::Binary(BinOp::Add | BinOp::Sub | BinOp::Mul | BinOp::And | BinOp::Or | BinOp::Xor, a, _)
@@ -48,4 +56,14 @@ fn narrowed(exps: &mut Exps, old: ExpId, node: Node) -> Option<ExpId> {
         let low = exps.add(low);
         exps.cast(exps.ty(old), low)
     })
+}
+
+/// `base + offset < limit`, as a test of the room that is left. The edge of a tile has many such
+/// tests, which then share their 64-bit part.
+fn is_within(exps: &mut Exps, base: ExpId, offset: u64, limit: ExpId) -> ExpId {
+    let used = exps.binary(BinOp::Min, base, limit);
+    let room = exps.binary(BinOp::Sub, limit, used);
+    let room = exps.with_const(BinOp::Min, room, u32::MAX.into());
+    let (offset, room) = (exps.constant(Ty::U32, offset), exps.cast(Ty::U32, room));
+    exps.binary(BinOp::Lt, offset, room)
 }

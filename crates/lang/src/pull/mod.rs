@@ -132,8 +132,14 @@ impl<T: Item, N: Length> Pull<T, N> {
     /// The array of the same length whose element `i` is `self.at(f(i))`.
     #[track_caller]
     pub fn gather(self, f: impl Fn(Exp<usize>) -> Exp<usize> + 'static) -> Self {
+        Self { is_half: self.is_half, ..self.select(Pull::range(self.len).map(f)) }
+    }
+
+    /// The elements at `indices`, each checked as by [`at`](Pull::at).
+    #[track_caller]
+    pub fn select<M: Length>(self, indices: Pull<Exp<usize>, M>) -> Pull<T, M> {
         let line = Location::caller();
-        Self { is_half: self.is_half, ..Self::from_fn(self.len, move |i| self.get_checked(f(i), line)) }
+        indices.map(move |index| self.get_checked(index, line))
     }
 
     /// The elements from last to first.

@@ -48,9 +48,12 @@ fn main() -> Result<()> {
     }
 
     let input = gpu.upload(&input)?;
-    for (name, scan) in [("sklansky", sklansky as Scan), ("kogge_stone", kogge_stone), ("brent_kung", brent_kung)] {
-        let scans =
-            Kernel::new(name, |xs: DynPull<Exp<u32>>| xs.chunks_padded(1024, 0).per_block(scan).take(xs.len()))?;
+    for (name, scan) in
+        [("sklansky", sklansky as Scan), ("kogge_stone", kogge_stone), ("brent_kung", brent_kung)]
+    {
+        let scans = Kernel::new(name, |xs: DynPull<Exp<u32>>| {
+            xs.chunks_padded(1024, 0).per_block(scan).take(xs.len())
+        })?;
         assert_eq!(gpu.run(&scans, &input)?.to_vec()?, expected);
         println!("{name} agrees with the host, on {gpu}");
     }

@@ -46,8 +46,9 @@ fn main() -> Result<()> {
     let input = gpu.upload(&input)?;
     for (name, sort) in [("bitonic_pull", bitonic_pull as Sort), ("bitonic_push", bitonic_push)] {
         // The padding sorts to the end of the last tile, where `take` drops it.
-        let sorts =
-            Kernel::new(name, |xs: DynPull<Exp<u32>>| xs.chunks_padded(256, u32::MAX).per_block(sort).take(xs.len()))?;
+        let sorts = Kernel::new(name, |xs: DynPull<Exp<u32>>| {
+            xs.chunks_padded(256, u32::MAX).per_block(sort).take(xs.len())
+        })?;
         assert_eq!(gpu.run(&sorts, &input)?.to_vec()?, expected);
         println!("{name} agrees with the host, on {gpu}");
     }

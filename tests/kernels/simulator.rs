@@ -28,7 +28,12 @@ fn reports(kernel: &spmd::Kernel, output_len: usize) -> [Option<ReportKind>; 5] 
 }
 
 /// Replaces the `nth` statement that passes `test` by whatever `change` makes of it.
-fn replace(kernel: &mut spmd::Kernel, nth: usize, test: fn(&Stmt) -> bool, mut change: impl FnMut(Stmt) -> Vec<Stmt>) {
+fn replace(
+    kernel: &mut spmd::Kernel,
+    nth: usize,
+    test: fn(&Stmt) -> bool,
+    mut change: impl FnMut(Stmt) -> Vec<Stmt>,
+) {
     let mut seen = 0;
     spmd::visit_lists(&mut kernel.body, &mut |stmts| {
         for stmt in std::mem::take(stmts) {
@@ -55,7 +60,10 @@ fn dropping_any_barrier_is_a_race() {
         let mut broken = kernel.clone();
         replace(&mut broken, barrier, is_barrier, |_| Vec::new());
         let found = reports(&broken, len);
-        assert!(found.iter().all(|kind| matches!(kind, Some(ReportKind::Race))), "barrier {barrier}: {found:?}");
+        assert!(
+            found.iter().all(|kind| matches!(kind, Some(ReportKind::Race))),
+            "barrier {barrier}: {found:?}"
+        );
     }
 }
 

@@ -40,7 +40,8 @@ fn cuda_matches_the_snapshots() {
 fn nvrtc_compiles_every_snapshot_for_turing_and_hopper() {
     for (name, cuda) in sources() {
         for capability in [(7, 5), (9, 0)] {
-            let cubin = nvrtc::compile(&cuda, capability, false).unwrap_or_else(|error| panic!("{name}: {error}"));
+            let cubin =
+                nvrtc::compile(&cuda, capability, false).unwrap_or_else(|error| panic!("{name}: {error}"));
             assert!(cubin.starts_with(b"\x7fELF"), "{name}");
         }
     }

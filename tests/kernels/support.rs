@@ -24,8 +24,16 @@ pub fn every_mode() -> impl Iterator<Item = Options> {
 }
 
 /// `program` on every tile of `size`, with `fill` after the end of the input.
-pub fn on_tiles(name: &str, options: Options, size: usize, fill: u32, program: BlockProgram) -> Result<TileKernel> {
-    Kernel::with_options(name, options, |xs: Input| xs.chunks_padded(size, fill).per_block(program).take(xs.len()))
+pub fn on_tiles(
+    name: &str,
+    options: Options,
+    size: usize,
+    fill: u32,
+    program: BlockProgram,
+) -> Result<TileKernel> {
+    Kernel::with_options(name, options, |xs: Input| {
+        xs.chunks_padded(size, fill).per_block(program).take(xs.len())
+    })
 }
 
 pub fn run(kernel: &TileKernel, input: &[u32]) -> Result<Vec<u32>> {

@@ -16,17 +16,24 @@ pub(crate) enum Order {
 }
 
 #[track_caller]
-pub(crate) fn reduce<L: Team, T: Value>(team: &mut L, xs: Pull<T, impl Length>, f: Operator<T>, order: Order) -> T {
+pub(crate) fn reduce<L: Team, T: Value>(
+    team: &mut L,
+    xs: Pull<T, impl Length>,
+    f: Operator<T>,
+    order: Order,
+) -> T {
     let (len, first) = (xs.len().get(), xs.first());
     if L::MAX_WIDTH == 1 {
         return team.fold(xs.skip(1), first, |_, folded, x| f(folded, x));
     }
     let reduced = match xs.len().capacity().filter(|&capacity| capacity <= tile_len::<L>()) {
         Some(capacity) => tree(team, xs.padded(capacity.max(1), T::zeroed()), len, &f, order),
-        None => team.fold(xs.chunks(tile_len::<L>()).enumerate(), T::zeroed(), |team, earlier, (number, tile)| {
-            let own = tree(team, tile.padded(tile_len::<L>(), T::zeroed()), tile.len().get(), &f, order);
-            number.eq(0).select(own, f(earlier, own))
-        }),
+        None => {
+            team.fold(xs.chunks(tile_len::<L>()).enumerate(), T::zeroed(), |team, earlier, (number, tile)| {
+                let own = tree(team, tile.padded(tile_len::<L>(), T::zeroed()), tile.len().get(), &f, order);
+                number.eq(0).select(own, f(earlier, own))
+            })
+        }
     };
     // Taking the first of an empty array is the error.
     len.eq(0).select(first, reduced)
@@ -84,9 +91,17 @@ pub(crate) fn is_short(len: impl Length) -> bool {
 }
 
 #[track_caller]
-pub(crate) fn position<L: Team, T: Number>(team: &mut L, xs: Pull<Exp<T>, impl Length>, end: End) -> Exp<usize> {
+pub(crate) fn position<L: Team, T: Number>(
+    team: &mut L,
+    xs: Pull<Exp<T>, impl Length>,
+    end: End,
+) -> Exp<usize> {
     #[track_caller]
-    fn indexed_by<I: Integer, T: Number>(team: &mut impl Team, xs: Pull<Exp<T>, impl Length>, end: End) -> Exp<usize> {
+    fn indexed_by<I: Integer, T: Number>(
+        team: &mut impl Team,
+        xs: Pull<Exp<T>, impl Length>,
+        end: End,
+    ) -> Exp<usize> {
         let pairs = xs.enumerate().map(|(i, x)| (i.cast::<I>(), x));
         let pick = move |x: (Exp<I>, Exp<T>), y: (Exp<I>, Exp<T>)| end.stays(x.1, y.1).select(x, y);
         reduce(team, pairs, Rc::new(pick), Order::Kept).0.cast()

@@ -15,7 +15,8 @@ pub(crate) fn scan<L: Team, T: Value>(team: &mut L, xs: Pull<T>, len: Exp<usize>
     let scanned = team.map_accum(tiles, T::zeroed(), |team, carry, (number, tile)| {
         let (start, f) = (number * size, f.clone());
         let own = sklansky(team, tile, len - len.min(start), &f);
-        let carried = own.enumerate().map(move |(i, x)| (number.ne(0) & (start + i).lt(len)).select(f(carry, x), x));
+        let carried =
+            own.enumerate().map(move |(i, x)| (number.ne(0) & (start + i).lt(len)).select(f(carry, x), x));
         (carried.last(), carried)
     });
     team.compute(scanned.take(xs.len()))

@@ -18,7 +18,10 @@ impl<T: Element> Array<T> {
     /// `allocate` is given the size in bytes.
     pub(crate) fn new(len: usize, allocate: impl FnOnce(usize) -> Result<Buffer>) -> Result<Self> {
         let bytes = len.checked_mul(size_of::<T>()).filter(|_| len as u64 <= MAX_LEN).ok_or_else(|| {
-            Error::new(ErrorKind::OutOfMemory, format!("{len} elements of {} bytes fit no device", size_of::<T>()))
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format!("{len} elements of {} bytes fit no device", size_of::<T>()),
+            )
         })?;
         Ok(Self { buffer: allocate(bytes)?, len, marker: PhantomData })
     }

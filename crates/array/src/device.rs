@@ -44,8 +44,10 @@ impl DeviceExt for Device {
         let sizes = kernel.sizes(&given.scalars)?;
         let mut results = R::allocate(self, &mut sizes.output_lens())?;
         // Rebuilt, so that it borrows the results for less than the arguments' lifetime.
-        let mut launch =
-            Launch { arrays: given.arrays.into_iter().map(|array| array as _).collect(), scalars: given.scalars };
+        let mut launch = Launch {
+            arrays: given.arrays.into_iter().map(|array| array as _).collect(),
+            scalars: given.scalars,
+        };
         results.pass(&mut launch, &mut sizes.output_lens())?;
         kernel.launch(self, &sizes, launch)?;
         Ok(results)

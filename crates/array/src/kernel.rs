@@ -70,7 +70,8 @@ impl<P, R> Kernel<P, R> {
         let lens: Vec<_> =
             signature.arrays.iter().filter(|array| array.role == Role::Output).map(|array| array.len).collect();
         let requirements = signature.requirements.iter().flat_map(|requirement| requirement.exps());
-        let wanted: Vec<_> = [compiled.tiles].into_iter().chain(lens.iter().copied()).chain(requirements).collect();
+        let wanted: Vec<_> =
+            [compiled.tiles].into_iter().chain(lens.iter().copied()).chain(requirements).collect();
         let tape = Tape::new(&compiled.kernel.exps, &signature.scalars, &wanted);
         Ok(Self {
             proved,
@@ -98,7 +99,9 @@ impl<P, R> Kernel<P, R> {
     pub(crate) fn sizes(&self, scalars: &[u64]) -> Result<Sizes> {
         let values = self.tape.run(scalars);
         let kernel = &self.compiled.kernel;
-        for (requirement, found) in kernel.signature.requirements.iter().zip(values[1 + self.outputs..].chunks(3)) {
+        for (requirement, found) in
+            kernel.signature.requirements.iter().zip(values[1 + self.outputs..].chunks(3))
+        {
             if found[0] == 0 {
                 return Err(kernel.faults[requirement.fault.0 as usize].error(
                     ErrorKind::Argument,
@@ -129,11 +132,17 @@ impl<P, R> Kernel<P, R> {
 
     fn load(&self, device: &Device, loops: bool) -> Result<Loaded> {
         let target = Target { shared_bytes: device.info().max_shared_bytes, loops, ..Target::default() };
-        let suits = loops == self.options.blocks.is_some() && self.compiled.kernel.shared_bytes <= target.shared_bytes;
+        let suits =
+            loops == self.options.blocks.is_some() && self.compiled.kernel.shared_bytes <= target.shared_bytes;
         let variant = if suits { None } else { Some(self.proved.compile(&self.options, &target)?) };
         let Compiled { kernel, cuda, .. } = variant.as_ref().unwrap_or(&self.compiled);
         let module = Module::load(device, Source { kernel, cuda, fast_math: self.options.fast_math })?;
-        Ok(Loaded { device: device.id(), loops, teams_per_block: (kernel.threads / kernel.team_width) as u64, module })
+        Ok(Loaded {
+            device: device.id(),
+            loops,
+            teams_per_block: (kernel.threads / kernel.team_width) as u64,
+            module,
+        })
     }
 }
 

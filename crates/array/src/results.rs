@@ -57,8 +57,11 @@ impl<T: Element> Results for Array<T> {
     fn pass<'a>(&'a mut self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
         let needed = next_len();
         if needed != self.len() {
-            let message = format!("the kernel writes {needed} elements, but the output array has {}", self.len());
-            return Err(Error::new(ErrorKind::Argument, message).help("`run` allocates outputs of the right length"));
+            let message =
+                format!("the kernel writes {needed} elements, but the output array has {}", self.len());
+            return Err(
+                Error::new(ErrorKind::Argument, message).help("`run` allocates outputs of the right length")
+            );
         }
         launch.arrays.push(Arg::Write(&mut self.buffer));
         Ok(())

@@ -120,7 +120,9 @@ impl Cell {
             output
         };
         match self.job.task {
-            Task::Sum => input.par_chunks(self.tile).map(|xs| xs.iter().copied().fold(0, u32::wrapping_add)).collect(),
+            Task::Sum => {
+                input.par_chunks(self.tile).map(|xs| xs.iter().copied().fold(0, u32::wrapping_add)).collect()
+            }
             Task::Scan => each_tile(|xs| (1..xs.len()).for_each(|i| xs[i] = xs[i].wrapping_add(xs[i - 1]))),
             Task::Sort => each_tile(<[u32]>::sort_unstable),
         }

@@ -68,7 +68,10 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     if let Some((page, json)) = args.markdown.as_ref().zip(args.from.as_ref()) {
-        write(page, &report::markdown(&read_run(json).with_context(|| format!("cannot read {}", json.display()))?)?)
+        write(
+            page,
+            &report::markdown(&read_run(json).with_context(|| format!("cannot read {}", json.display()))?)?,
+        )
     } else if let Some(library) = &args.build_peers {
         nvcc::build(library, &args.arch, args.cub.as_deref())?;
         let peers = Peers::load(library)?;
@@ -83,9 +86,11 @@ fn main() -> Result<()> {
 fn benchmark(args: &Args) -> Result<()> {
     let cells = chosen_cells(args)?;
     let built_earlier = args.peers.as_deref().map(Peers::load).transpose()?;
-    let gpu = Device::cuda(0).context("the benchmark needs an NVIDIA GPU; only --build-peers and --markdown do not")?;
+    let gpu = Device::cuda(0)
+        .context("the benchmark needs an NVIDIA GPU; only --build-peers and --markdown do not")?;
     let peers = built_earlier.map_or_else(|| build_peers(&gpu, args.cub.as_deref()), Ok)?;
-    let (run, kernels) = (Run::new(&gpu, &peers, args.seed, args.jitter), build_kernels(&gpu, &cells, args.sweep));
+    let (run, kernels) =
+        (Run::new(&gpu, &peers, args.seed, args.jitter), build_kernels(&gpu, &cells, args.sweep));
 
     println!("{gpu}, CUB {}\n{}", peers.cub_version, report::headings());
     let mut records = Vec::new();
@@ -106,7 +111,11 @@ fn chosen_cells(args: &Args) -> Result<Vec<&'static Cell>> {
     let cells = CELLS.iter().filter(|cell| args.suite.contains(&cell.suite));
     let jobs = cells.clone().map(|cell| cell.job.name).unique().collect_vec();
     for job in &args.job {
-        ensure!(jobs.contains(&job.as_str()), "the chosen suites have no job {job}; they have {}", jobs.join(", "));
+        ensure!(
+            jobs.contains(&job.as_str()),
+            "the chosen suites have no job {job}; they have {}",
+            jobs.join(", ")
+        );
     }
     Ok(cells.filter(|cell| args.job.is_empty() || args.job.iter().any(|job| job == cell.job.name)).collect())
 }
@@ -127,7 +136,10 @@ fn build_kernels(gpu: &Device, cells: &[&Cell], sweep: bool) -> Vec<Result<Kerne
 fn print(measured: &Measured, args: &Args) {
     println!("{}", measured.record.row());
     if args.sweep {
-        println!("    widths  {}", measured.widths.iter().map(|(width, us)| format!("{width}: {us:.1}")).join("  "));
+        println!(
+            "    widths  {}",
+            measured.widths.iter().map(|(width, us)| format!("{width}: {us:.1}")).join("  ")
+        );
     }
     if args.verbose {
         measured.candidates.iter().for_each(|(name, us)| println!("    {us:>7.1} {name}"));

@@ -32,8 +32,10 @@ impl Kernels {
     pub fn build(gpu: &Device, cell: &Cell, sweep: bool) -> Result<Self> {
         let widths = (0..=10).map(|log| 1 << log).filter(|width| sweep && cell.tile <= width * MOST_PER_THREAD);
         let widths = widths.collect_vec().into_par_iter();
-        let widths = widths.filter_map(|width| Some((width, cell.kernel(Options::new().width(width)).ok()?))).collect();
-        let kernels = Self { ours: cell.kernel(Options::new())?, plain: cell.kernel(Options::new().plain())?, widths };
+        let widths =
+            widths.filter_map(|width| Some((width, cell.kernel(Options::new().width(width)).ok()?))).collect();
+        let kernels =
+            Self { ours: cell.kernel(Options::new())?, plain: cell.kernel(Options::new().plain())?, widths };
 
         // NVRTC compiles a kernel at its first run.
         let tile = gpu.zeros::<u32>(cell.tile)?;
@@ -96,10 +98,9 @@ impl<'a> Run<'a> {
         let (peer, floor) = (peers[0].0, floors[0].0);
         let [ours_us, peer_us, floor_us] =
             harness.time([ours, Contender::Peer(peer), Contender::Peer(floor)], FINAL_BATCHES)?;
-        let widths = kernels
-            .widths
-            .iter()
-            .map(|(width, kernel)| harness.time([Contender::Ours(kernel)], SURVEY_BATCHES).map(|[us]| (*width, us)));
+        let widths = kernels.widths.iter().map(|(width, kernel)| {
+            harness.time([Contender::Ours(kernel)], SURVEY_BATCHES).map(|[us]| (*width, us))
+        });
 
         let rounded = |us: f64| (us * 100.0).round() / 100.0;
         let record = Record {
@@ -123,8 +124,9 @@ impl<'a> Run<'a> {
 
 /// Each peer with its µs, fastest first.
 fn rank<'a>(harness: &mut Harness, peers: Vec<&'a Peer>) -> Result<Vec<(&'a Peer, f64)>> {
-    let timed =
-        peers.into_iter().map(|peer| harness.time([Contender::Peer(peer)], SURVEY_BATCHES).map(|[us]| (peer, us)));
+    let timed = peers
+        .into_iter()
+        .map(|peer| harness.time([Contender::Peer(peer)], SURVEY_BATCHES).map(|[us]| (peer, us)));
     let mut timed: Vec<_> = timed.try_collect()?;
     timed.sort_by(|(_, x), (_, y)| x.total_cmp(y));
     Ok(timed)

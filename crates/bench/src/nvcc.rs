@@ -42,10 +42,14 @@ pub fn build(library: &Path, arch: &str, cub: Option<&Path>) -> Result<()> {
 }
 
 fn fetch_cub() -> Result<PathBuf> {
-    let cache = dirs::cache_dir().context("there is no cache folder to fetch CUB into; name its headers with --cub")?;
+    let cache =
+        dirs::cache_dir().context("there is no cache folder to fetch CUB into; name its headers with --cub")?;
     let target = cache.join("obsidian-bench");
-    run(Command::new("pip").args(["install", "--quiet", "--upgrade", "--target"]).arg(&target).arg("nvidia-cuda-cccl"))
-        .context("cannot fetch the newest CUB; name its headers with --cub")?;
+    run(Command::new("pip")
+        .args(["install", "--quiet", "--upgrade", "--target"])
+        .arg(&target)
+        .arg("nvidia-cuda-cccl"))
+    .context("cannot fetch the newest CUB; name its headers with --cub")?;
     Ok(target.join("nvidia/cu13/include/cccl"))
 }
 

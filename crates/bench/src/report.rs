@@ -25,8 +25,19 @@ pub struct Record {
     pub cub_version: String,
 }
 
-const HEADINGS: [&str; 11] =
-    ["job", "size", "ours µs", "plain µs", "peer", "peer µs", "floor µs", "peer/ours", "plain/ours", "bar", "met"];
+const HEADINGS: [&str; 11] = [
+    "job",
+    "size",
+    "ours µs",
+    "plain µs",
+    "peer",
+    "peer µs",
+    "floor µs",
+    "peer/ours",
+    "plain/ours",
+    "bar",
+    "met",
+];
 
 impl Record {
     /// The fields under [`HEADINGS`].
@@ -80,8 +91,10 @@ pub fn markdown(records: &[Record]) -> Result<String> {
     let tables = suites.into_iter().filter_map(|(suite, title)| {
         let rows = records.iter().filter(|record| record.suite == suite);
         let rows = rows.map(|record| format!("| {} |\n", record.fields().join(" | "))).join("");
-        let rule = HEADINGS.map(|heading| if ["job", "peer", "met"].contains(&heading) { "---" } else { "---:" });
-        (!rows.is_empty()).then(|| format!("{title}\n\n| {} |\n| {} |\n{rows}", HEADINGS.join(" | "), rule.join(" | ")))
+        let rule =
+            HEADINGS.map(|heading| if ["job", "peer", "met"].contains(&heading) { "---" } else { "---:" });
+        (!rows.is_empty())
+            .then(|| format!("{title}\n\n| {} |\n| {} |\n{rows}", HEADINGS.join(" | "), rule.join(" | ")))
     });
     Ok(format!(
         include_str!("page.md"),

@@ -5,7 +5,11 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 fn bench(args: &[&str]) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_obsidian-bench")).args(args).env("CUDA_VISIBLE_DEVICES", "").output().unwrap()
+    Command::new(env!("CARGO_BIN_EXE_obsidian-bench"))
+        .args(args)
+        .env("CUDA_VISIBLE_DEVICES", "")
+        .output()
+        .unwrap()
 }
 
 fn refusal(args: &[&str]) -> String {
@@ -51,7 +55,9 @@ fn a_run_with_no_gpu_says_so() {
 
 #[test]
 fn an_unknown_job_is_refused_with_the_known_ones() {
-    assert!(refusal(&["--job", "bitonic_push"]).contains("no job bitonic_push; they have halving_sum, sklansky"));
+    assert!(
+        refusal(&["--job", "bitonic_push"]).contains("no job bitonic_push; they have halving_sum, sklansky")
+    );
 }
 
 #[test]

@@ -73,9 +73,9 @@ fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
                 let until_next = stmts[1..].iter().take_while(|stmt| **stmt != Stmt::Barrier { width }).count();
                 spmd::visit(&stmts[1..=until_next], &mut |stmt| {
                     if let Some((buffer, kind)) = used(kernel, stmt, width) {
-                        conflicts |= Use::ALL
-                            .iter()
-                            .any(|&earlier| kind.must_wait_for(earlier) && pending.contains(&(buffer, earlier)));
+                        conflicts |= Use::ALL.iter().any(|&earlier| {
+                            kind.must_wait_for(earlier) && pending.contains(&(buffer, earlier))
+                        });
                     }
                 });
             }

@@ -24,14 +24,18 @@ impl Affine {
     /// A formula that agrees with the table in the bits of `mask`.
     pub(crate) fn fit(table: &[Option<u64>], mask: u64) -> Option<Self> {
         let known = || table.iter().enumerate().filter_map(|(t, value)| Some((t, (*value)?)));
-        let Some((first, at_first)) = known().next() else { return Some(Self { constant: 0, weights: Vec::new() }) };
+        let Some((first, at_first)) = known().next() else {
+            return Some(Self { constant: 0, weights: Vec::new() });
+        };
         let step = |from: u64, to: u64| match to.wrapping_sub(from) & mask {
             step if mask > u64::from(u16::MAX) && step > mask / 2 => (step | !mask) as i64,
             step => step as i64,
         };
         let bits = 0..table.len().ilog2();
         let weight = |bit: u32| {
-            known().filter(|(t, _)| t >> bit & 1 == 0).find_map(|(t, low)| Some(step(low, table[t | 1 << bit]?)))
+            known()
+                .filter(|(t, _)| t >> bit & 1 == 0)
+                .find_map(|(t, low)| Some(step(low, table[t | 1 << bit]?)))
         };
         let by_bits = bits.clone().map(|bit| weight(bit).unwrap_or(0)).collect();
         // A few threads in a row may have no pair that differs in one bit.
@@ -60,7 +64,8 @@ impl Affine {
         let (mut total, mut constant) = (exps.constant(Ty::U32, 0), self.constant);
         let mut low = 0;
         while let Some(&weight) = self.weights.get(low) {
-            let run = (low..self.weights.len()).take_while(|&bit| self.weights[bit] == weight << (bit - low)).count();
+            let run =
+                (low..self.weights.len()).take_while(|&bit| self.weights[bit] == weight << (bit - low)).count();
             let field = ((1 << run) - 1) << low;
             let mut term = exps.with_const(BinOp::And, t, field);
             if weight < 0 {
@@ -137,8 +142,10 @@ pub(crate) fn simple_condition(exps: &mut Exps, t: ExpId, table: &[Option<bool>]
         return Some(if on.is_empty() { ExpId::FALSE } else { ExpId::TRUE });
     }
     let ways = [(false, separate(&on, &off, table.len())), (true, separate(&off, &on, table.len()))];
-    let (is_inverse, tests) =
-        ways.into_iter().filter_map(|(inverse, tests)| Some((inverse, tests?))).min_by_key(|(_, tests)| tests.len())?;
+    let (is_inverse, tests) = ways
+        .into_iter()
+        .filter_map(|(inverse, tests)| Some((inverse, tests?)))
+        .min_by_key(|(_, tests)| tests.len())?;
     let mut all = ExpId::TRUE;
     for test in tests {
         // A test and its opposite are one expression, so that selects on them can be merged.
@@ -182,7 +189,8 @@ pub(crate) fn move_bits(exps: &mut Exps, value: ExpId, moves: impl IntoIterator<
     let zero = exps.constant(exps.ty(value), 0);
     by_distance.into_iter().fold(zero, |total, (distance, mask)| {
         let field = exps.with_const(BinOp::And, value, mask);
-        let moved = exps.with_const(if distance < 0 { BinOp::Shr } else { BinOp::Shl }, field, distance.unsigned_abs());
+        let moved =
+            exps.with_const(if distance < 0 { BinOp::Shr } else { BinOp::Shl }, field, distance.unsigned_abs());
         exps.or(total, moved)
     })
 }

@@ -63,12 +63,16 @@ fn stride(size: usize, width: usize) -> usize {
 }
 
 /// First fit, largest first.
-fn pack(graph: &UnGraphMap<BufferId, ()>, buffers: Vec<(BufferId, usize)>) -> FxHashMap<BufferId, Range<usize>> {
+fn pack(
+    graph: &UnGraphMap<BufferId, ()>,
+    buffers: Vec<(BufferId, usize)>,
+) -> FxHashMap<BufferId, Range<usize>> {
     let mut placed: FxHashMap<BufferId, Range<usize>> = FxHashMap::default();
     for (buffer, size) in buffers.into_iter().sorted_by_key(|&(buffer, size)| (Reverse(size), buffer)) {
-        let taken = graph.neighbors(buffer).filter_map(|other| placed.get(&other)).sorted_by_key(|bytes| bytes.start);
-        let start =
-            taken.fold(0, |start, bytes| if start + size <= bytes.start { start } else { start.max(bytes.end) });
+        let taken =
+            graph.neighbors(buffer).filter_map(|other| placed.get(&other)).sorted_by_key(|bytes| bytes.start);
+        let start = taken
+            .fold(0, |start, bytes| if start + size <= bytes.start { start } else { start.max(bytes.end) });
         placed.insert(buffer, start..start + size);
     }
     placed
@@ -144,8 +148,9 @@ pub(crate) fn check_limits(kernel: &Kernel, target: &Target) -> Result<()> {
             allocated.push(kernel.buffer(*buffer));
         }
     });
-    let largest =
-        allocated.iter().filter_map(|buffer| if let Buffer::Shared(shared) = buffer { Some(shared) } else { None });
+    let largest = allocated
+        .iter()
+        .filter_map(|buffer| if let Buffer::Shared(shared) = buffer { Some(shared) } else { None });
     if let Some(largest) =
         largest.max_by_key(|shared| bytes(shared)).filter(|_| kernel.shared_bytes > target.shared_bytes)
     {
@@ -158,12 +163,16 @@ pub(crate) fn check_limits(kernel: &Kernel, target: &Target) -> Result<()> {
         return Err(Error::build(largest.line, message)
             .help("compute smaller chunks, and run them `sequentially` or in more blocks"));
     }
-    let local =
-        |buffer: &&Buffer| if let Buffer::Local { ty, len } = buffer { ty.size() * (*len).min(HUGE) } else { 0 };
+    let local = |buffer: &&Buffer| {
+        if let Buffer::Local { ty, len } = buffer { ty.size() * (*len).min(HUGE) } else { 0 }
+    };
     let local_bytes: usize = allocated.iter().map(local).sum();
     if local_bytes > MAX_LOCAL_BYTES {
-        let message = format!("a thread computes arrays of {local_bytes} bytes, but can have {MAX_LOCAL_BYTES}");
-        return Err(Error::new(ErrorKind::Build, message).help("have the block compute them, or use smaller chunks"));
+        let message =
+            format!("a thread computes arrays of {local_bytes} bytes, but can have {MAX_LOCAL_BYTES}");
+        return Err(
+            Error::new(ErrorKind::Build, message).help("have the block compute them, or use smaller chunks")
+        );
     }
     Ok(())
 }

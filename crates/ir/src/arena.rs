@@ -184,8 +184,8 @@ impl Exps {
         let (index, is_new) = self.nodes.insert_full(node);
         if is_new {
             let ty = self.result_type(node);
-            let has_check =
-                matches!(node, Node::Check { .. }) || node.operands().iter().any(|&operand| self.has_check(operand));
+            let has_check = matches!(node, Node::Check { .. })
+                || node.operands().iter().any(|&operand| self.has_check(operand));
             self.facts.push(Facts { ty, range: Range::of(self, node, ty), has_check });
         }
         ExpId(index as u32)

@@ -68,9 +68,10 @@ impl Fault {
                 "pad the array to an even length, or drop the odd element on purpose with `take`".into(),
             ),
             FaultKind::Empty => ("the array is empty".into(), "`chain` an identity element to it first".into()),
-            FaultKind::TooLong => {
-                (format!("a length made from {a} and {b} does not fit in a `usize`"), "use shorter arrays".into())
-            }
+            FaultKind::TooLong => (
+                format!("a length made from {a} and {b} does not fit in a `usize`"),
+                "use shorter arrays".into(),
+            ),
             FaultKind::Assertion(text) => {
                 return Error::new(kind, format!("assertion failed: {text}{context}")).at(self.line);
             }

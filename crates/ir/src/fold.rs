@@ -30,7 +30,8 @@ impl Exps {
         simpler.unwrap_or_else(|| {
             let ty = self.result_type(node);
             let range = Range::of(self, node, ty);
-            if range.min == range.max && self.can_drop(&node.operands()) && !matches!(node, Node::Check { .. }) {
+            if range.min == range.max && self.can_drop(&node.operands()) && !matches!(node, Node::Check { .. })
+            {
                 self.constant(ty, range.min)
             } else {
                 self.intern(node)
@@ -153,7 +154,9 @@ impl Exps {
         }
         match self.node(a) {
             Node::Cast(_, inner)
-                if from.is_unsigned() && self.ty(inner).is_unsigned() && self.range(inner).max <= from.mask() =>
+                if from.is_unsigned()
+                    && self.ty(inner).is_unsigned()
+                    && self.range(inner).max <= from.mask() =>
             {
                 Some(self.cast(to, inner))
             }

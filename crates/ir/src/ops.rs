@@ -44,7 +44,10 @@ impl UnOp {
     /// Whether the host and the device give the same bits. Only these are folded.
     pub fn is_exact(self) -> bool {
         use UnOp::*;
-        matches!(self, Neg | Abs | Not | CountOnes | LeadingZeros | ReverseBits | Sqrt | Floor | Ceil | Trunc | Round)
+        matches!(
+            self,
+            Neg | Abs | Not | CountOnes | LeadingZeros | ReverseBits | Sqrt | Floor | Ceil | Trunc | Round
+        )
     }
 }
 

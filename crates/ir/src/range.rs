@@ -37,7 +37,9 @@ impl Range {
                 if a.max <= ty.mask() { a } else { Self { zeros: a.zeros, ..Self::full(ty) } }
             }
             Node::Unary(UnOp::CountOnes | UnOp::LeadingZeros, a) => Self::between(0, exps.ty(a).bits().into()),
-            Node::Binary(op, a, b) if exps.ty(a).is_unsigned() => Self::binary(op, ty, exps.range(a), exps.range(b)),
+            Node::Binary(op, a, b) if exps.ty(a).is_unsigned() => {
+                Self::binary(op, ty, exps.range(a), exps.range(b))
+            }
             Node::Unary(..) | Node::Binary(..) | Node::Cast(..) | Node::Bitcast(..) => Self::full(ty),
             Node::MulAdd(..) | Node::Read { .. } => Self::full(ty),
         }

@@ -23,10 +23,17 @@ impl Scope {
     }
 
     /// Finds a part of `exp` that is unbound, ill-typed or not `allowed`.
-    pub(crate) fn find_invalid(&mut self, exps: &Exps, exp: ExpId, allowed: impl Fn(Node) -> bool) -> Option<Node> {
+    pub(crate) fn find_invalid(
+        &mut self,
+        exps: &Exps,
+        exp: ExpId,
+        allowed: impl Fn(Node) -> bool,
+    ) -> Option<Node> {
         let parts = exps.reachable([exp], |part| self.0.contains(&part));
-        let invalid =
-            parts.iter().map(|&part| exps.node(part)).find(|&node| !is_well_typed(exps, node) || !allowed(node));
+        let invalid = parts
+            .iter()
+            .map(|&part| exps.node(part))
+            .find(|&node| !is_well_typed(exps, node) || !allowed(node));
         self.0.extend(parts);
         invalid
     }

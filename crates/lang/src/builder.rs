@@ -117,7 +117,12 @@ pub(crate) fn record(name: &str, line: SourceLine, f: impl FnOnce()) -> Result<P
 }
 
 /// A condition to check when it is taken.
-pub(crate) fn condition(holds: Exp<bool>, kind: FaultKind, shown: [Exp<usize>; 2], line: SourceLine) -> Condition {
+pub(crate) fn condition(
+    holds: Exp<bool>,
+    kind: FaultKind,
+    shown: [Exp<usize>; 2],
+    line: SourceLine,
+) -> Condition {
     let (holds, shown) = (holds.id(), shown.map(Exp::id));
     with(|builder| {
         let faults = &mut builder.program.faults;
@@ -191,7 +196,8 @@ impl Builder {
     /// Whether a handle is this kernel's. It is an error if not.
     pub(crate) fn owns(&mut self, generation: u64) -> bool {
         if generation != self.generation {
-            let error = Error::build(self.program.line, "a value or an array from another kernel is used in this one");
+            let error =
+                Error::build(self.program.line, "a value or an array from another kernel is used in this one");
             self.refuse(error.help("make it inside this kernel's closure, or pass it as a parameter"));
         }
         generation == self.generation
@@ -202,7 +208,9 @@ impl Builder {
         self.steps += 1;
         if !self.has_failed() && self.steps.max(self.program.exps.count()) > MAX_SIZE {
             let error = Error::build(line, format!("the program has grown past {MAX_SIZE} operations"));
-            self.refuse(error.help("`compute` an array that is read several times, and repeat work with `for_range`"));
+            self.refuse(
+                error.help("`compute` an array that is read several times, and repeat work with `for_range`"),
+            );
         }
         !self.has_failed()
     }
@@ -236,7 +244,8 @@ impl Stored {
     /// The closure, unless the kernel is refused already.
     pub(crate) fn get<C: 'static>(self) -> Option<Rc<C>> {
         let closure = with(|builder| {
-            (builder.owns(self.generation) && !builder.has_failed()).then(|| builder.closures[self.index].clone())
+            (builder.owns(self.generation) && !builder.has_failed())
+                .then(|| builder.closures[self.index].clone())
         });
         closure?.downcast().ok()
     }

@@ -8,7 +8,9 @@ use obsidian_ir::{ArrayParam, Error, MAX_LEN, Range, Result, Role, Tape};
 
 use crate::element::types;
 use crate::level::sealed::Sealed;
-use crate::{DynPull, Element, Exp, GlobalMut, Grid, IntoPush, Length, Primitive, Pull, Push, Value, Writer, builder};
+use crate::{
+    DynPull, Element, Exp, GlobalMut, Grid, IntoPush, Length, Primitive, Pull, Push, Value, Writer, builder,
+};
 
 /// Records the program that `f` describes.
 #[track_caller]
@@ -76,7 +78,8 @@ fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
         program.signature.arrays.push(param);
         if !known {
             let error = Error::build(line, "the length of an output depends on the contents of an array");
-            builder.refuse(error.help("it may depend only on the lengths and scalars that the kernel is given"));
+            builder
+                .refuse(error.help("it may depend only on the lengths and scalars that the kernel is given"));
         }
         builder.array(Storage::Param(number), types::<T>(), line)
     })

@@ -93,7 +93,13 @@ impl Extent {
     }
 
     /// The same length; using it makes the check.
-    pub(crate) fn requiring(self, holds: Exp<bool>, kind: FaultKind, shown: [Exp<usize>; 2], line: SourceLine) -> Self {
+    pub(crate) fn requiring(
+        self,
+        holds: Exp<bool>,
+        kind: FaultKind,
+        shown: [Exp<usize>; 2],
+        line: SourceLine,
+    ) -> Self {
         Self { len: self.len.checked(builder::require(holds, kind, shown, line)), ..self }
     }
 }

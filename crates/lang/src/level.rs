@@ -170,7 +170,12 @@ pub trait Level: Sealed + Sized + 'static {
     #[track_caller]
     fn assert(&mut self, holds: impl IntoValue<Value = Exp<bool>>, message: &str) {
         let kind = FaultKind::Assertion(message.into());
-        builder::emit(Stmt::Assert(builder::condition(holds.into_value(), kind, [0.into(); 2], Location::caller())));
+        builder::emit(Stmt::Assert(builder::condition(
+            holds.into_value(),
+            kind,
+            [0.into(); 2],
+            Location::caller(),
+        )));
     }
 
     /// Prints a line to standard output, with each `{}` replaced by the next scalar of `values`. A
@@ -191,12 +196,17 @@ pub trait Level: Sealed + Sized + 'static {
 /// static, so its arrays can stay in registers.
 pub(crate) fn unrolled_count<L: Level>(extent: Extent) -> Option<usize> {
     let copies = builder::with(|builder| builder.context.copies);
-    extent.as_const().filter(|&count| L::LEVEL == tree::Level::Thread && copies.saturating_mul(count) <= MAX_COPIES)
+    extent
+        .as_const()
+        .filter(|&count| L::LEVEL == tree::Level::Thread && copies.saturating_mul(count) <= MAX_COPIES)
 }
 
 /// Runs `f` as part of a loop that is unrolled `count` times.
 pub(crate) fn unrolled<R>(count: usize, f: impl FnOnce() -> R) -> R {
-    builder::within(|context| *context = builder::Context { can_break: false, copies: context.copies * count }, f)
+    builder::within(
+        |context| *context = builder::Context { can_break: false, copies: context.copies * count },
+        f,
+    )
 }
 
 /// Records `f` as the body of a statement that binds an index below `count`.
@@ -224,7 +234,9 @@ pub(crate) fn spread<L: Level>(extent: Extent, f: impl FnOnce(&mut Thread, Exp<u
     };
     match L::LEVEL {
         _ if extent.capacity == 0 => {}
-        tree::Level::Grid => Grid::new().distribute(extent.div_ceil(TILE).len, |_, tile| guarded(tile * TILE, TILE)),
+        tree::Level::Grid => {
+            Grid::new().distribute(extent.div_ceil(TILE).len, |_, tile| guarded(tile * TILE, TILE))
+        }
         _ if extent.capacity < usize::MAX => guarded(0.into(), extent.capacity),
         _ => in_order(extent.div_ceil(TILE), false, |_: &mut L, tile| guarded(tile * TILE, TILE)),
     }
@@ -246,7 +258,9 @@ fn fill_new_array<L: Team, T: Value, N: Length>(
     let extent = contents.len().extent();
     if extent.capacity == usize::MAX {
         let error = Error::build(line, "cannot compute an array whose length has no static limit");
-        builder::refuse(error.help("state one with `into_static` or `into_bounded`, or work through its `chunks`"));
+        builder::refuse(
+            error.help("state one with `into_static` or `into_bounded`, or work through its `chunks`"),
+        );
     }
     let storage = Storage::Team { level: L::LEVEL, len: extent.capacity, mutable };
     let array = builder::with(|builder| builder.array(storage, types::<T>(), line));
@@ -258,7 +272,9 @@ fn fill_new_array<L: Team, T: Value, N: Length>(
         None => {
             contents.run(team, out);
             if extent.as_const().is_none() {
-                team.for_each(extent.capacity, |t, i| t.when(i.ge(extent.len), |t| out.send(t, i, T::zeroed(), line)));
+                team.for_each(extent.capacity, |t, i| {
+                    t.when(i.ge(extent.len), |t| out.send(t, i, T::zeroed(), line))
+                });
             }
         }
     }

@@ -8,7 +8,9 @@ use obsidian_ir::{AtomicOp, FaultKind};
 
 use crate::builder::{self, Stored};
 use crate::element::{from_fields, ids};
-use crate::{Exp, Integer, IntoPush, IntoValue, Length, Level, Number, Pull, Push, Team, Thread, Value, Writer};
+use crate::{
+    Exp, Integer, IntoPush, IntoValue, Length, Level, Number, Pull, Push, Team, Thread, Value, Writer,
+};
 
 /// An array that can be changed. It is a `Copy` handle.
 ///
@@ -70,7 +72,12 @@ impl<T: Value, N: Length> Mutable<T, N> {
 
     /// Changes an element.
     #[track_caller]
-    pub fn store(self, _: &mut Thread, index: impl IntoValue<Value = Exp<usize>>, value: impl IntoValue<Value = T>) {
+    pub fn store(
+        self,
+        _: &mut Thread,
+        index: impl IntoValue<Value = Exp<usize>>,
+        value: impl IntoValue<Value = T>,
+    ) {
         builder::emit(Stmt::Write { to: self.place(index), values: ids(value.into_value()) });
     }
 
@@ -131,7 +138,12 @@ macro_rules! atomics {
 
 fn atomic<T: Number>(op: AtomicOp, at: Place, operands: &[Exp<T>]) -> Exp<T> {
     let old = builder::exps(|exps| exps.var(T::TY));
-    builder::emit(Stmt::Atomic { old, op, at, operands: operands.iter().map(|operand| operand.id()).collect() });
+    builder::emit(Stmt::Atomic {
+        old,
+        op,
+        at,
+        operands: operands.iter().map(|operand| operand.id()).collect(),
+    });
     Exp::from_id(old.exp())
 }
 

@@ -1,8 +1,8 @@
 //! Rust's operators on [`Exp`], with a host number allowed on either side.
 
 use std::ops::{
-    Add, AddAssign, BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Div, DivAssign, Mul, MulAssign,
-    Neg, Not, Rem, RemAssign, Shl, ShlAssign, Shr, ShrAssign, Sub, SubAssign,
+    Add, AddAssign, BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Div, DivAssign, Mul,
+    MulAssign, Neg, Not, Rem, RemAssign, Shl, ShlAssign, Shr, ShrAssign, Sub, SubAssign,
 };
 use std::panic::Location;
 
@@ -18,7 +18,12 @@ fn apply<T: Primitive>(op: BinOp, left: Exp<T>, right: Exp<T>) -> Exp<T> {
         return result;
     }
     let nothing = [0.into(); 2];
-    result.checked(builder::condition(right.ne(T::default()), FaultKind::DivisionByZero, nothing, Location::caller()))
+    result.checked(builder::condition(
+        right.ne(T::default()),
+        FaultKind::DivisionByZero,
+        nothing,
+        Location::caller(),
+    ))
 }
 
 macro_rules! assignment {

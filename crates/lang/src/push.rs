@@ -46,13 +46,21 @@ impl<T: Value> Writer<T> {
     /// Stores into an array. `racy` is the line to blame if that array is mutable.
     pub(crate) fn into_array(array: ArrayId, racy: Option<SourceLine>) -> Self {
         Self::new(move |_, index, value, _| {
-            builder::emit(Stmt::Write { to: Place { array, index: index.id(), line: racy }, values: ids(value) });
+            builder::emit(Stmt::Write {
+                to: Place { array, index: index.id(), line: racy },
+                values: ids(value),
+            });
         })
     }
 
     /// Has thread `t` write the element at `index`.
     #[track_caller]
-    pub fn write(self, t: &mut Thread, index: impl IntoValue<Value = Exp<usize>>, value: impl IntoValue<Value = T>) {
+    pub fn write(
+        self,
+        t: &mut Thread,
+        index: impl IntoValue<Value = Exp<usize>>,
+        value: impl IntoValue<Value = T>,
+    ) {
         self.send(t, index.into_value(), value.into_value(), Location::caller());
     }
 
@@ -131,7 +139,10 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
 
     pub(crate) fn run(self, level: &mut L, out: Writer<T>) {
         // Breaking out of an enclosing loop would leave elements unwritten.
-        builder::within(|context| context.can_break = false, || builder::grow_stack(|| (self.program)(level, out)));
+        builder::within(
+            |context| context.can_break = false,
+            || builder::grow_stack(|| (self.program)(level, out)),
+        );
     }
 
     /// Runs the program, and hands `f` each element and its index in the thread that made it.
@@ -175,7 +186,9 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
         let count = count.into_length().extent();
         let extent = self.len.extent().min(count);
         self.adapted(extent, move |out| {
-            Writer::new(move |t, index, value, line| t.when(index.lt(count.len), |t| out.send(t, index, value, line)))
+            Writer::new(move |t, index, value, line| {
+                t.when(index.lt(count.len), |t| out.send(t, index, value, line))
+            })
         })
     }
 
@@ -204,7 +217,11 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
             Some(condition) => {
                 builder::emit(Stmt::Assert(condition));
                 let zeros = Pull::repeat_n(T::zeroed(), len);
-                level.when_else(found.eq(len), |level| self.run(level, out), |level| zeros.into_push().run(level, out));
+                level.when_else(
+                    found.eq(len),
+                    |level| self.run(level, out),
+                    |level| zeros.into_push().run(level, out),
+                );
             }
         })
     }

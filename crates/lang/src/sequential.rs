@@ -50,7 +50,8 @@ impl<L: Level, T: Value> Var<L, T> {
 pub trait Sequential: Level {
     /// A new variable.
     fn var<V: IntoValue>(&mut self, initial: V) -> Var<Self, V::Value> {
-        let fields: Vec<_> = builder::exps(|exps| types::<V::Value>().into_iter().map(|ty| exps.var(ty)).collect());
+        let fields: Vec<_> =
+            builder::exps(|exps| types::<V::Value>().into_iter().map(|ty| exps.var(ty)).collect());
         for (&field, value) in fields.iter().zip(ids(initial.into_value())) {
             builder::emit(Stmt::Declare(field, value));
         }
@@ -74,7 +75,8 @@ pub trait Sequential: Level {
             Some(true) => then(self),
             Some(false) => otherwise(self),
             None => {
-                let (then, otherwise) = (builder::capture(|| then(self)).0, builder::capture(|| otherwise(self)).0);
+                let (then, otherwise) =
+                    (builder::capture(|| then(self)).0, builder::capture(|| otherwise(self)).0);
                 builder::emit(Stmt::If { condition: condition.id(), then, otherwise });
             }
         }
@@ -100,7 +102,8 @@ pub trait Sequential: Level {
     #[track_caller]
     fn break_loop(&mut self) {
         if !builder::with(|builder| builder.context.can_break) {
-            let error = Error::build(Location::caller(), "`break_loop` is not directly inside a loop of its own level");
+            let error =
+                Error::build(Location::caller(), "`break_loop` is not directly inside a loop of its own level");
             builder::refuse(error.help("only `for_range` and `while_loop` can be left early"));
         }
         builder::emit(Stmt::Break);

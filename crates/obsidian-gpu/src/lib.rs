@@ -12,8 +12,8 @@ pub use obsidian_runtime::{Device, DeviceInfo, cudarc};
 /// What nearly every program needs: `use obsidian_gpu::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        Array, Block, Bounded, BoundedPull, Collectives, Device, DeviceExt, DynPull, DynPush, Element, Exp, Float,
-        GlobalMut, Grid, Integer, IntoPush, Kernel, Length, Level, Number, Options, Pull, Push, Result, Sequential,
-        SharedMut, Team, Thread, Value, Warp, bf16, f16,
+        Array, Block, Bounded, BoundedPull, Collectives, Device, DeviceExt, DynPull, DynPush, Element, Exp,
+        Float, GlobalMut, Grid, Integer, IntoPush, Kernel, Length, Level, Number, Options, Pull, Push, Result,
+        Sequential, SharedMut, Team, Thread, Value, Warp, bf16, f16,
     };
 }

@@ -38,9 +38,16 @@ impl Buffer {
         let memory = device.info().memory_bytes;
         if bytes > memory {
             let message = format!("cannot allocate {bytes} bytes on {device}, which has {memory} in all");
-            return Err(Error::new(ErrorKind::OutOfMemory, message).help("work through the data in smaller parts"));
+            return Err(
+                Error::new(ErrorKind::OutOfMemory, message).help("work through the data in smaller parts")
+            );
         }
-        Ok(Self { storage: device.backend().allocate(bytes)?, status: None, len: bytes, device: device.clone() })
+        Ok(Self {
+            storage: device.backend().allocate(bytes)?,
+            status: None,
+            len: bytes,
+            device: device.clone(),
+        })
     }
 
     fn filled(device: &Device, bytes: usize, fill: impl FnOnce(&mut Storage) -> Result<()>) -> Result<Self> {

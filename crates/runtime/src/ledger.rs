@@ -69,7 +69,11 @@ impl Doubts {
             Status::Good => {}
             Status::Spoiled(error) => _ = self.spoiled.get_or_insert(error),
             Status::Awaiting(new) => {
-                if !self.tickets.iter().any(|old| old.slot == new.slot && Arc::ptr_eq(&old.verdicts, &new.verdicts)) {
+                if !self
+                    .tickets
+                    .iter()
+                    .any(|old| old.slot == new.slot && Arc::ptr_eq(&old.verdicts, &new.verdicts))
+                {
                     self.tickets.push(new);
                 }
             }
@@ -187,7 +191,9 @@ impl Pending {
         let id = fault.checked_sub(1)?;
         Some(match self.faults.as_ref().and_then(|faults| faults.get(id as usize)) {
             Some(fault) => fault.error(ErrorKind::Fault, shown, ""),
-            None => Error::new(ErrorKind::Internal, format!("a kernel failed check {id}, which it does not have")),
+            None => {
+                Error::new(ErrorKind::Internal, format!("a kernel failed check {id}, which it does not have"))
+            }
         })
     }
 }

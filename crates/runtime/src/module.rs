@@ -91,11 +91,12 @@ impl Module {
     pub fn launch(&self, blocks: u32, arrays: &mut [Arg<'_>], scalars: &[u64]) -> Result<()> {
         let (sizes, doubts) = self.check_arguments(blocks, arrays, scalars)?;
         let faults = self.faults.as_ref().filter(|_| blocks > 0);
-        let result = self.device.ledger().submit(self.device.backend(), faults, doubts, |record| match blocks {
-            0 => Ok(()),
-            // SAFETY: the arguments are checked, and the ledger gives a record where there are faults.
-            _ => unsafe { self.program.launch(blocks, arrays, &sizes, scalars, record) },
-        });
+        let result =
+            self.device.ledger().submit(self.device.backend(), faults, doubts, |record| match blocks {
+                0 => Ok(()),
+                // SAFETY: the arguments are checked, and the ledger gives a record where there are faults.
+                _ => unsafe { self.program.launch(blocks, arrays, &sizes, scalars, record) },
+            });
         let status = match &result {
             Ok(status) => status,
             // The simulator stops halfway, whereas a launch that the driver refuses writes nothing.
@@ -113,7 +114,8 @@ impl Module {
     /// Returns each array's size, and the doubts about the bytes that the launch reads or leaves alone.
     fn check_arguments(&self, blocks: u32, arrays: &[Arg<'_>], scalars: &[u64]) -> Result<(Sizes, Doubts)> {
         let device = &self.device;
-        let refuse = |why: String| Error::new(ErrorKind::Argument, format!("cannot launch `{}`: {why}", self.name));
+        let refuse =
+            |why: String| Error::new(ErrorKind::Argument, format!("cannot launch `{}`: {why}", self.name));
         let (wanted, given) = ((self.arrays.len(), self.scalars), (arrays.len(), scalars.len()));
         if wanted != given {
             return Err(refuse(format!("it takes {wanted:?} arrays and scalars, not {given:?}")));
@@ -128,8 +130,11 @@ impl Module {
         for (index, (array, &(role, element_bytes))) in arrays.iter().zip(&self.arrays).enumerate() {
             let buffer = array.buffer();
             if buffer.device().id() != device.id() {
-                return Err(refuse(format!("array {index} belongs to another `Device`, on {}", buffer.device()))
-                    .help("create one `Device` and clone it, or copy the array through the host"));
+                return Err(refuse(format!(
+                    "array {index} belongs to another `Device`, on {}",
+                    buffer.device()
+                ))
+                .help("create one `Device` and clone it, or copy the array through the host"));
             }
             if matches!(array, Arg::Read(_)) != (role == Role::Input) {
                 return Err(refuse(format!("array {index} has the role {role:?}, but is passed as {array:?}")));
@@ -155,7 +160,8 @@ impl fmt::Debug for Module {
 
 fn check_limits(device: &Device, kernel: &spmd::Kernel) -> Result<()> {
     let too_much = |needed: usize, what: &str, limit: usize| {
-        let message = format!("`{}` needs {needed} {what} in a block, but {device} allows {limit}", kernel.name);
+        let message =
+            format!("`{}` needs {needed} {what} in a block, but {device} allows {limit}", kernel.name);
         Error::new(ErrorKind::Build, message)
     };
     let info = device.info();

@@ -23,7 +23,8 @@ pub fn version() -> Result<(u32, u32)> {
 /// adds are not fused.
 pub fn compile(source: &str, capability: (u32, u32), fast_math: bool) -> Result<Vec<u8>> {
     check_target(version()?, capability)?;
-    let source = CString::new(source).map_err(|_| Error::new(ErrorKind::Internal, "the CUDA C holds a NUL byte"))?;
+    let source =
+        CString::new(source).map_err(|_| Error::new(ErrorKind::Internal, "the CUDA C holds a NUL byte"))?;
     let program = Program(result::create_program(&source, Some(c"kernel.cu")).map_err(failed)?);
     let target = format!("--gpu-architecture=sm_{}", architecture(capability));
     let math = if fast_math { "--use_fast_math" } else { "--fmad=false" };
@@ -47,8 +48,10 @@ pub(crate) fn check_usable(capability: (u32, u32), driver: (u32, u32)) -> Result
     let help = how_to_install(driver.0.min(NEWEST_MAJOR));
     let (major, minor) = installed().map_err(|error| error.help(&help))?;
     if major > driver.0 {
-        let message =
-            format!("NVRTC {major}.{minor} is too new for the driver, which supports CUDA {}.{}", driver.0, driver.1);
+        let message = format!(
+            "NVRTC {major}.{minor} is too new for the driver, which supports CUDA {}.{}",
+            driver.0, driver.1
+        );
         return Err(Error::new(ErrorKind::Unavailable, message)
             .help(format!("update the driver, or take NVRTC {major} off the library path and {help}")));
     }
@@ -58,7 +61,9 @@ pub(crate) fn check_usable(capability: (u32, u32), driver: (u32, u32)) -> Result
 fn installed() -> Result<(u32, u32)> {
     library::NVRTC.map_err(|missing| {
         let message = match missing {
-            Missing::Library => format!("cannot find NVRTC, CUDA's run-time compiler, {NEWEST_MAJOR}.x or older"),
+            Missing::Library => {
+                format!("cannot find NVRTC, CUDA's run-time compiler, {NEWEST_MAJOR}.x or older")
+            }
             Missing::Symbol(name) => format!("the NVRTC library is too old: it lacks `{name}`"),
         };
         Error::new(ErrorKind::Unavailable, message)
@@ -94,9 +99,12 @@ fn check_target((major, minor): (u32, u32), capability: (u32, u32)) -> Result<()
         return Ok(());
     }
     let age = if supported.iter().all(|&known| i64::from(known) > wanted) { "an older" } else { "a newer" };
-    let message =
-        format!("NVRTC {major}.{minor} cannot compile for compute capability {}.{}", capability.0, capability.1);
-    Err(Error::new(ErrorKind::Unavailable, message).help(format!("put {age} NVRTC on the library path in its place")))
+    let message = format!(
+        "NVRTC {major}.{minor} cannot compile for compute capability {}.{}",
+        capability.0, capability.1
+    );
+    Err(Error::new(ErrorKind::Unavailable, message)
+        .help(format!("put {age} NVRTC on the library path in its place")))
 }
 
 fn failed(error: NvrtcError) -> Error {

@@ -114,7 +114,10 @@ fn bad_arguments_run_nothing(device: &Device) -> Result<()> {
     refused(xs.read(&mut [0; 9]), "9 bytes from a buffer of 8");
     let copy = load(device, Example::copy_below())?;
     refused(launch(&copy, &mut [Read(&xs), Write(&mut Buffer::unwritten(device, 4)?)], 9), "needs 8 bytes");
-    refused(launch(&copy, &mut [Read(&xs), Write(&mut Buffer::unwritten(device, 12)?)], 9), "has not been written");
+    refused(
+        launch(&copy, &mut [Read(&xs), Write(&mut Buffer::unwritten(device, 12)?)], 9),
+        "has not been written",
+    );
     assert_eq!(download(&xs)?, [1, 2]);
     Ok(())
 }
@@ -248,10 +251,16 @@ fn only_clones_share_an_id() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_makes_cubins() -> Result<()> {
     assert!(nvrtc::version()? >= (11, 2));
-    for example in [Example::add(), Example::bump(), Example::copy_below(), Example::bump_through_shared(1 << 16)] {
+    for example in
+        [Example::add(), Example::bump(), Example::copy_below(), Example::bump_through_shared(1 << 16)]
+    {
         assert!(nvrtc::compile(&example.cuda, (9, 0), false)?.starts_with(b"\x7fELF"));
     }
-    assert_error(nvrtc::compile("int x = missing;", (9, 0), false), ErrorKind::Internal, "\"missing\" is undefined");
+    assert_error(
+        nvrtc::compile("int x = missing;", (9, 0), false),
+        ErrorKind::Internal,
+        "\"missing\" is undefined",
+    );
     assert_error(nvrtc::compile("", (2, 0), false), ErrorKind::Unavailable, "an older NVRTC");
     assert_error(nvrtc::compile("", (99, 0), false), ErrorKind::Unavailable, "a newer NVRTC");
     Ok(())

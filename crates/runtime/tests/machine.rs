@@ -50,7 +50,11 @@ static FOLDERS: LazyLock<PathBuf> = LazyLock::new(|| {
 fn build_mock(output: &Path, flags: &[&str]) {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mock/library.rs");
     let mut rustc = Command::new("rustc");
-    rustc.args([source, "--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols"]).args(flags).arg("-o").arg(output);
+    rustc
+        .args([source, "--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols"])
+        .args(flags)
+        .arg("-o")
+        .arg(output);
     assert!(rustc.status().unwrap().success());
 }
 
@@ -119,21 +123,36 @@ fn no_gpu_means_the_simulator_unless_cuda_is_asked_for() {
     ] {
         let init = ("MOCK_INIT", status);
         assert_machine(driver, Missing, &[init], &["chose the simulator", "0 GPUs"]);
-        assert_machine(driver, Missing, &[init, ("OBSIDIAN_DEVICE", "cuda")], &["Unavailable: ", reason, "help: "]);
+        assert_machine(
+            driver,
+            Missing,
+            &[init, ("OBSIDIAN_DEVICE", "cuda")],
+            &["Unavailable: ", reason, "help: "],
+        );
     }
 }
 
 #[test]
 fn a_broken_driver_is_an_error() {
     assert_machine(Old, Working, &[], &["Unavailable: ", "lacks `cuMemAllocAsync`", "update the driver"]);
-    assert_machine(Working, Working, &[("MOCK_INIT", "803")], &["Unavailable: ", "mock trouble", "DRIVER_MISMATCH"]);
+    assert_machine(
+        Working,
+        Working,
+        &[("MOCK_INIT", "803")],
+        &["Unavailable: ", "mock trouble", "DRIVER_MISMATCH"],
+    );
     assert_machine(Old, Missing, &[("OBSIDIAN_DEVICE", "sim")], &["chose the simulator"]);
 }
 
 #[test]
 fn a_gpu_without_usable_nvrtc_says_what_to_install() {
     let driver_12 = ("MOCK_DRIVER", "12040");
-    assert_machine(Working, Missing, &[driver_12], &["Unavailable: cannot find NVRTC", "nvrtc-cu12==12.*", "2 GPUs"]);
+    assert_machine(
+        Working,
+        Missing,
+        &[driver_12],
+        &["Unavailable: cannot find NVRTC", "nvrtc-cu12==12.*", "2 GPUs"],
+    );
     assert_machine(Working, Old, &[], &["lacks `nvrtcGetCUBIN`", "pip install"]);
     assert_machine(Working, Working, &[driver_12], &["NVRTC 13.1 is too new", "supports CUDA 12.4", "cu12"]);
     assert_machine(Working, Working, &[("MOCK_ARCHITECTURE", "80")], &["capability 8.8", "a newer NVRTC"]);

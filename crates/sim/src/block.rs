@@ -119,7 +119,8 @@ impl<'a> Block<'a> {
         for thread in group.members.clone() {
             let source = match shuffle.source {
                 Source::At(lane) => {
-                    group.members.start + (self.registers[thread * count + lane as usize] as usize & (width - 1))
+                    group.members.start
+                        + (self.registers[thread * count + lane as usize] as usize & (width - 1))
                 }
                 Source::Xor(bits) => thread ^ bits as usize,
             };

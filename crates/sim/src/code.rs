@@ -122,7 +122,11 @@ impl Op {
                 Source::Xor(_) => [into, value].into_iter().for_each(f),
             },
             Op::Print(line) => line.values.iter_mut().map(|(_, register)| register).for_each(f),
-            Op::Meet(Meeting { shuffle: None, .. }) | Op::Jump(_) | Op::Repeat(_) | Op::Allocate(_) | Op::Finish => {}
+            Op::Meet(Meeting { shuffle: None, .. })
+            | Op::Jump(_)
+            | Op::Repeat(_)
+            | Op::Allocate(_)
+            | Op::Finish => {}
         }
     }
 }

@@ -95,7 +95,9 @@ impl<'a> Globals<'a> {
 
     /// Checks that every field of every output has been written.
     pub fn check_outputs(&self) -> Result<(), Report> {
-        for Array { param, memory, history, .. } in self.0.iter().filter(|a| a.param.declared.role == Role::Output) {
+        for Array { param, memory, history, .. } in
+            self.0.iter().filter(|a| a.param.declared.role == Role::Output)
+        {
             for (element, start) in (0..memory.bytes().len()).step_by(param.element_size()).enumerate() {
                 for (number, field) in param.declared.element.fields.iter().enumerate() {
                     let start = start + field.offset;

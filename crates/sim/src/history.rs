@@ -25,7 +25,8 @@ impl Visits {
             return None;
         }
         let (to_last, to_furthest) = (thread.distance(self.last), thread.distance(self.furthest));
-        let (rank, rival) = if to_last >= to_furthest { (to_last, self.last) } else { (to_furthest, self.furthest) };
+        let (rank, rival) =
+            if to_last >= to_furthest { (to_last, self.last) } else { (to_furthest, self.furthest) };
         (!clock.has_seen(thread.thread, rank, self.time)).then_some(rival)
     }
 }

@@ -82,11 +82,22 @@ impl Module {
 }
 
 impl Program {
-    fn run(&self, blocks: u32, arrays: &mut [Memory<'_>], scalars: &[u64], seed: u64) -> Result<Outcome, Report> {
+    fn run(
+        &self,
+        blocks: u32,
+        arrays: &mut [Memory<'_>],
+        scalars: &[u64],
+        seed: u64,
+    ) -> Result<Outcome, Report> {
         Report::unless_equal("scalars", self.signature.scalars.len(), scalars.len())?;
         let globals = Globals::new(self, arrays)?;
-        let mut grid =
-            Grid { blocks, scalars, globals, outcome: Outcome::default(), rng: ChaCha8Rng::seed_from_u64(seed) };
+        let mut grid = Grid {
+            blocks,
+            scalars,
+            globals,
+            outcome: Outcome::default(),
+            rng: ChaCha8Rng::seed_from_u64(seed),
+        };
         let mut order: Vec<u32> = (0..blocks).collect();
         order.shuffle(&mut grid.rng);
         for number in order {

@@ -18,12 +18,24 @@ pub fn lower(kernel: &Kernel) -> Result<Program, Report> {
     kernel.validate().map_err(|error| invalid(error.to_string()))?;
 
     let exps = &kernel.exps;
-    let mut lowering =
-        Lowering { exps, ops: Vec::new(), homes: vec![0; exps.count()], next: exps.count() as Reg, breaks: Vec::new() };
-    let places =
-        [(kernel.thread, Parameter::Thread), (kernel.block, Parameter::Block), (kernel.blocks, Parameter::Blocks)];
-    let scalars =
-        kernel.signature.scalars.iter().zip(0..).map(|(&var, at)| (var, Parameter::Scalar(at, exps.ty(var.exp()))));
+    let mut lowering = Lowering {
+        exps,
+        ops: Vec::new(),
+        homes: vec![0; exps.count()],
+        next: exps.count() as Reg,
+        breaks: Vec::new(),
+    };
+    let places = [
+        (kernel.thread, Parameter::Thread),
+        (kernel.block, Parameter::Block),
+        (kernel.blocks, Parameter::Blocks),
+    ];
+    let scalars = kernel
+        .signature
+        .scalars
+        .iter()
+        .zip(0..)
+        .map(|(&var, at)| (var, Parameter::Scalar(at, exps.ty(var.exp()))));
     lowering.ops.extend(places.into_iter().chain(scalars).map(|(var, value)| Op::Parameter(home(var), value)));
     lowering.list(&kernel.body);
     if !lowering.breaks.is_empty() {
@@ -76,7 +88,9 @@ impl Lowering<'_> {
             Stmt::Allocate(buffer) => self.ops.push(Op::Allocate(buffer)),
             Stmt::Load { ref into, from } => self.transfer(Action::Load, from, &[], into),
             Stmt::Store { to, ref values } => self.transfer(Action::Store, to, values, &[]),
-            Stmt::Atomic { old, op, at, ref operands } => self.transfer(Action::Atomic(op), at, operands, &[old]),
+            Stmt::Atomic { old, op, at, ref operands } => {
+                self.transfer(Action::Atomic(op), at, operands, &[old])
+            }
             Stmt::Shuffle { into, value, lane, width } => {
                 let source = match lane {
                     Lane::At(lane) => Source::At(self.operand(lane)),

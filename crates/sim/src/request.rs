@@ -77,14 +77,21 @@ impl Request {
     /// The bytes that are asked for, counted from the start of the buffer. That has `len` bytes,
     /// and starts `origin` bytes after an address that is known to be a multiple of `alignment`.
     #[inline]
-    pub fn bytes(&self, buffer: &impl Named, origin: usize, len: usize, alignment: usize) -> Checked<Range<usize>> {
+    pub fn bytes(
+        &self,
+        buffer: &impl Named,
+        origin: usize,
+        len: usize,
+        alignment: usize,
+    ) -> Checked<Range<usize>> {
         let size = self.count * self.ty.size();
         let start = usize::try_from(self.first).unwrap_or(usize::MAX).saturating_mul(self.ty.size());
         if start.saturating_add(size) > len {
             let why = format!(", which has {} elements", len / buffer.element_size());
             return Err(self.refuse(ReportKind::OutOfRange, buffer, &why));
         }
-        if !size.is_power_of_two() || size > alignment.min(WIDEST_ACCESS) || (origin + start) & (size - 1) != 0 {
+        if !size.is_power_of_two() || size > alignment.min(WIDEST_ACCESS) || (origin + start) & (size - 1) != 0
+        {
             let why = format!(
                 " as {size} bytes at once, but they start {} bytes after an address that is aligned to {alignment}",
                 origin + start
@@ -110,7 +117,10 @@ impl Request {
 
     fn report(&self, kind: ReportKind, buffer: &impl Named, byte: i128, why: &str) -> Report {
         let element = byte.div_euclid(buffer.element_size() as i128);
-        Report::new(kind, format!("{} {} element {element} of {}{why}", self.thread, self.kind.verb(), buffer.name()))
+        Report::new(
+            kind,
+            format!("{} {} element {element} of {}{why}", self.thread, self.kind.verb(), buffer.name()),
+        )
     }
 
     /// The buffer starts at byte `origin` of the memory whose history found the race.

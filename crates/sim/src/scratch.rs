@@ -48,7 +48,13 @@ impl Lives {
 
     /// Notes a write, or checks a read, of the copy whose elements are `copy`.
     #[inline]
-    fn touch(&mut self, request: &Request, buffer: &impl Named, copy: Range<usize>, threads: usize) -> Checked<()> {
+    fn touch(
+        &mut self,
+        request: &Request,
+        buffer: &impl Named,
+        copy: Range<usize>,
+        threads: usize,
+    ) -> Checked<()> {
         let life = *self.present(request.thread.thread, threads);
         if self.written.len() < copy.end {
             self.written.resize(copy.end, 0);
@@ -109,7 +115,8 @@ impl<'a> Scratch<'a> {
     #[inline]
     pub fn local(&mut self, id: BufferId, len: usize, request: &Request) -> Checked<&mut [u8]> {
         let label = Label { buffers: &self.program.buffers, id, ty: request.ty };
-        let (thread, threads, size) = (request.thread.thread as usize, self.program.threads, len * request.ty.size());
+        let (thread, threads, size) =
+            (request.thread.thread as usize, self.program.threads, len * request.ty.size());
         let bytes = request.bytes(&label, 0, size, WIDEST_ACCESS)?;
         self.lives[id.0 as usize].touch(request, &label, thread * len..(thread + 1) * len, threads)?;
         let memory = &mut self.locals[id.0 as usize];
@@ -119,7 +126,13 @@ impl<'a> Scratch<'a> {
 
     /// Checks an access to a shared array, and gives its bytes.
     #[inline]
-    pub fn shared(&mut self, id: BufferId, shared: &Shared, request: &Request, clock: &Clock) -> Checked<&mut [u8]> {
+    pub fn shared(
+        &mut self,
+        id: BufferId,
+        shared: &Shared,
+        request: &Request,
+        clock: &Clock,
+    ) -> Checked<&mut [u8]> {
         let label = Label { buffers: &self.program.buffers, id, ty: shared.ty };
         let group = request.thread.thread / shared.width as u32;
         let origin = shared.offset + group as usize * shared.stride;

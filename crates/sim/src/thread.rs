@@ -68,7 +68,9 @@ impl Block<'_> {
                 Op::Allocate(buffer) => self.scratch.allocate(buffer, id.thread),
                 Op::Transfer(ref transfer) => {
                     let buffer = &program.buffers[transfer.buffer.0 as usize];
-                    if let Err(refusal) = transfer.run(id, registers, buffer, &mut self.scratch, grid, &self.clock) {
+                    if let Err(refusal) =
+                        transfer.run(id, registers, buffer, &mut self.scratch, grid, &self.clock)
+                    {
                         transfer.read_zeros(registers);
                         break Stop::Refused(refusal);
                     }
@@ -113,7 +115,9 @@ impl Transfer {
         let request = Request { thread, kind, ty: self.ty, first, count };
         let memory = match *buffer {
             Buffer::Global(array) => grid.globals.access(array, &request, clock)?,
-            Buffer::Shared(ref shared) => Memory::Write(scratch.shared(self.buffer, shared, &request, clock)?),
+            Buffer::Shared(ref shared) => {
+                Memory::Write(scratch.shared(self.buffer, shared, &request, clock)?)
+            }
             Buffer::Local { len, .. } => Memory::Write(scratch.local(self.buffer, len, &request)?),
         };
 

@@ -43,13 +43,15 @@ impl Statics {
     }
 
     pub(crate) fn is_static(&mut self, exps: &Exps, exp: ExpId) -> bool {
-        let test = |node| if let Node::Var(var) = node { self.counters.contains(&var) } else { Node::is_exact(node) };
+        let test =
+            |node| if let Node::Var(var) = node { self.counters.contains(&var) } else { Node::is_exact(node) };
         self.made_of.only(exps, exp, test)
     }
 
     /// What can be said of a condition without its data.
     pub(crate) fn bounds(&mut self, exps: &mut Exps, condition: ExpId) -> Bounds {
-        let is_logic = |node| matches!(node, Node::Unary(UnOp::Not, _) | Node::Binary(BinOp::And | BinOp::Or, ..));
+        let is_logic =
+            |node| matches!(node, Node::Unary(UnOp::Not, _) | Node::Binary(BinOp::And | BinOp::Or, ..));
         let logic = exps.reachable([condition], |exp| {
             if !self.bounds.contains_key(&exp) {
                 if self.is_static(exps, exp) {

@@ -26,7 +26,9 @@ impl Domain {
     /// Only the counters that `roots` use.
     pub(crate) fn used_by(&self, exps: &Exps, roots: impl IntoIterator<Item = ExpId>) -> Self {
         let parts = exps.reachable(roots, |_| false);
-        Self(self.0.iter().filter(|(counter, _)| parts.binary_search(&counter.exp()).is_ok()).copied().collect())
+        Self(
+            self.0.iter().filter(|(counter, _)| parts.binary_search(&counter.exp()).is_ok()).copied().collect(),
+        )
     }
 
     pub(crate) fn then(&self, inner: &Self) -> Self {
@@ -97,16 +99,23 @@ impl Tables {
             return None;
         }
         let operands = node.operands();
-        let columns: Vec<_> = operands.iter().map(|operand| self.known[operand].as_deref()).collect::<Option<_>>()?;
+        let columns: Vec<_> =
+            operands.iter().map(|operand| self.known[operand].as_deref()).collect::<Option<_>>()?;
         self.values += self.points;
         let value = |point: usize| {
-            exps.apply(node, |exp| columns[operands.iter().position(|&operand| operand == exp).unwrap_or(0)][point])
+            exps.apply(node, |exp| {
+                columns[operands.iter().position(|&operand| operand == exp).unwrap_or(0)][point]
+            })
         };
         Some(match node {
             // Nearly every index operation is one of these, so they skip the search for operands.
             Node::Binary(op, a, _) => {
                 let ty = exps.ty(a);
-                columns[0].iter().zip(columns[1]).map(|(&a, &b)| obsidian_ir::eval::binary(op, ty, a, b)).collect()
+                columns[0]
+                    .iter()
+                    .zip(columns[1])
+                    .map(|(&a, &b)| obsidian_ir::eval::binary(op, ty, a, b))
+                    .collect()
             }
             _ => (0..self.points).map(value).collect(),
         })

@@ -33,7 +33,9 @@ pub(crate) fn taken(
                     reach(exps, &mut pending, part, both);
                 }
             }
-            node => node.operands().into_iter().for_each(|operand| reach(exps, &mut pending, operand, condition)),
+            node => {
+                node.operands().into_iter().for_each(|operand| reach(exps, &mut pending, operand, condition))
+            }
         }
     }
     found.reverse();

@@ -117,8 +117,11 @@ impl Lowering<'_> {
     ) {
         let exps = self.exps();
         let most = exps.range(count).max;
-        let ty =
-            if most.max(exps.range(worker).max).max(exps.range(workers).max) < 1 << 31 { Ty::U32 } else { Ty::U64 };
+        let ty = if most.max(exps.range(worker).max).max(exps.range(workers).max) < 1 << 31 {
+            Ty::U32
+        } else {
+            Ty::U64
+        };
         let [start, end, step] = [worker, count, workers].map(|exp| exps.cast(ty, exp));
         // Inside the guard or the loop, the index is known to be below the count.
         let counter = exps.var_in(ty, Range::below(most));
@@ -182,14 +185,17 @@ impl Lowering<'_> {
     /// Lowers a statement that means the same at every level, given its lowered expressions.
     fn control(&mut self, stmt: &Stmt, values: &[ExpId], lower_body: impl Fn(&mut Self, &[Stmt])) {
         match stmt {
-            Stmt::For { counter, body, .. } => self.count_up(*counter, values[0], |this| lower_body(this, body)),
+            Stmt::For { counter, body, .. } => {
+                self.count_up(*counter, values[0], |this| lower_body(this, body))
+            }
             Stmt::Loop { body } => {
                 let body = self.nested(|this| lower_body(this, body));
                 self.emit(spmd::Stmt::Loop { body });
             }
             Stmt::Break => self.emit(spmd::Stmt::Break),
             Stmt::If { then, otherwise, .. } => {
-                let [then, otherwise] = [then, otherwise].map(|body| self.nested(|this| lower_body(this, body)));
+                let [then, otherwise] =
+                    [then, otherwise].map(|body| self.nested(|this| lower_body(this, body)));
                 self.emit(spmd::Stmt::If { condition: values[0], then, otherwise });
             }
             Stmt::Declare(var, _) => {
@@ -209,7 +215,9 @@ impl Lowering<'_> {
                     this.emit(spmd::Stmt::Fail { fault: condition.fault, shown: [values[1], values[2]] })
                 });
             }
-            Stmt::Print { texts, .. } => self.emit(spmd::Stmt::Print { texts: texts.clone(), values: values.to_vec() }),
+            Stmt::Print { texts, .. } => {
+                self.emit(spmd::Stmt::Print { texts: texts.clone(), values: values.to_vec() })
+            }
             Stmt::Allocate(_)
             | Stmt::Sync(_)
             | Stmt::ForAll { .. }
@@ -242,12 +250,14 @@ impl Lowering<'_> {
             });
             let within = exps.with_const(BinOp::Div, thread.exp(), outer.width as u64);
             let within = exps.cast(Ty::U64, within);
-            (inner, workers) = (Team { level: Level::Block, ..outer }, [exps.binary(BinOp::Add, first, within), all]);
+            (inner, workers) =
+                (Team { level: Level::Block, ..outer }, [exps.binary(BinOp::Add, first, within), all]);
             (is_whole, is_once) = (ExpId::TRUE, !self.target.loops);
             self.tiles = exps.binary(BinOp::Max, self.tiles, count);
         } else {
             let width = outer.width.min(WARP_SIZE);
-            let (warp, warps) = (exps.with_const(BinOp::Div, outer.t, width as u64), (outer.width / width) as u64);
+            let (warp, warps) =
+                (exps.with_const(BinOp::Div, outer.t, width as u64), (outer.width / width) as u64);
             inner = Team { level: Level::Warp, width, t: exps.with_const(BinOp::Rem, outer.t, width as u64) };
             workers = [warp, exps.constant(Ty::U32, warps)];
             // A partial last warp sits out.
@@ -267,7 +277,9 @@ impl Lowering<'_> {
     /// Starts a life of an array in shared or local memory.
     fn allocate(&mut self, array: ArrayId) {
         let tree::Array { storage, fields, line } = self.program.array(array);
-        let Storage::Team { level, len, mutable } = *storage else { unreachable!("a parameter is not allocated") };
+        let Storage::Team { level, len, mutable } = *storage else {
+            unreachable!("a parameter is not allocated")
+        };
         let buffer = |ty| match self.plan.copies.get(&array) {
             None => Buffer::Local { ty, len },
             Some(copy) => Buffer::Shared(Shared {

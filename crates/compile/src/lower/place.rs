@@ -33,13 +33,20 @@ impl Lowering<'_> {
     /// Puts `fields` in a slot, in the threads that have one of the `items`.
     pub(super) fn fill_slot(&mut self, array: ArrayId, slot: usize, items: &[u32], mut fields: Vec<ExpId>) {
         let slots = self.plan.layouts[&array].slots.len();
-        let mut own =
-            std::mem::take(&mut self.registers.entry(array).or_insert_with(|| vec![Slot::default(); slots])[slot]);
+        let mut own = std::mem::take(
+            &mut self.registers.entry(array).or_insert_with(|| vec![Slot::default(); slots])[slot],
+        );
         own.filled.resize(items.len(), false);
         let is_new = self.condition(
-            items.iter().zip(&own.filled).map(|(&item, &filled)| (item != ABSENT || filled).then_some(item != ABSENT)),
+            items
+                .iter()
+                .zip(&own.filled)
+                .map(|(&item, &filled)| (item != ABSENT || filled).then_some(item != ABSENT)),
         );
-        fields.iter_mut().zip(&own.fields).for_each(|(new, &old)| *new = self.kernel.exps.select(is_new, *new, old));
+        fields
+            .iter_mut()
+            .zip(&own.fields)
+            .for_each(|(new, &old)| *new = self.kernel.exps.select(is_new, *new, old));
         own.filled.iter_mut().zip(items).for_each(|(filled, &item)| *filled |= item != ABSENT);
         self.registers.entry(array).or_default()[slot] = Slot { fields, ..own };
     }
@@ -96,11 +103,15 @@ impl Lowering<'_> {
     pub(super) fn read_team_arrays(&mut self, tabled: &Tabled, pass: &Pass) -> Known {
         let plan = self.plan;
         let mut known = Known::new();
-        for site in
-            pass.sites.iter().map(|&site| &tabled.sites[site]).filter(|site| plan.survey.len(site.array).is_some())
+        for site in pass
+            .sites
+            .iter()
+            .map(|&site| &tabled.sites[site])
+            .filter(|site| plan.survey.len(site.array).is_some())
         {
             let elements = pass.look_up(&site.elements);
-            let routed = plan.layouts.get(&site.array).and_then(|layout| Some((layout, route(layout, &elements)?)));
+            let routed =
+                plan.layouts.get(&site.array).and_then(|layout| Some((layout, route(layout, &elements)?)));
             for &read in &site.reads {
                 let Node::Read { field, ty, .. } = self.exps().node(read) else { continue };
                 let value = match &routed {
@@ -127,7 +138,14 @@ impl Lowering<'_> {
         index
     }
 
-    fn read_shared(&mut self, tabled: &Tabled, pass: &Pass, site: &Site, elements: &[u32], field: usize) -> ExpId {
+    fn read_shared(
+        &mut self,
+        tabled: &Tabled,
+        pass: &Pass,
+        site: &Site,
+        elements: &[u32],
+        field: usize,
+    ) -> ExpId {
         let addresses = self.plan.copies[&site.array].addresses(elements);
         let address = self.fit(&addresses).unwrap_or_else(|| {
             let element = self.written_index(tabled, pass, site);
@@ -143,8 +161,9 @@ impl Lowering<'_> {
         for (number, transfer) in transfers.iter().enumerate() {
             let received = self.transfer(reader, transfer);
             let is_served = |t: usize| transfers[..=number].iter().any(|earlier| earlier.from[t] != ABSENT);
-            let is_here = self
-                .condition(transfer.from.iter().enumerate().map(|(t, &from)| is_served(t).then_some(from != ABSENT)));
+            let is_here = self.condition(
+                transfer.from.iter().enumerate().map(|(t, &from)| is_served(t).then_some(from != ABSENT)),
+            );
             value = self.exps().select(is_here, received, value);
         }
         value
@@ -183,8 +202,11 @@ impl Lowering<'_> {
         let element = self.written_index(reader.tabled, reader.pass, reader.site);
         let exps = self.exps();
         let element = exps.cast(Ty::U32, element);
-        let holder =
-            move_bits(exps, element, reader.layout.bits.iter().zip(0..).filter_map(|(bit, own)| Some(((*bit)?, own))));
+        let holder = move_bits(
+            exps,
+            element,
+            reader.layout.bits.iter().zip(0..).filter_map(|(bit, own)| Some(((*bit)?, own))),
+        );
         let copy = exps.with_const(BinOp::And, t, reader.layout.copy_bits.into());
         exps.or(holder, copy)
     }

@@ -101,7 +101,8 @@ impl Lowering<'_> {
         spans.iter().fold(ExpId::TRUE, |all, span| {
             let [base, limit] = [span.base, span.limit].map(|exp| self.value(&mut Frame::untabled(), exp));
             let exps = self.exps();
-            let (first, reach) = (exps.with_const(BinOp::Add, base, span.low as u64), span.high.abs_diff(span.low));
+            let (first, reach) =
+                (exps.with_const(BinOp::Add, base, span.low as u64), span.high.abs_diff(span.low));
             let fits = if exps.range(first).max.checked_add(reach).is_some() {
                 let last = exps.with_const(BinOp::Add, first, reach);
                 exps.binary(BinOp::Lt, last, limit)
@@ -124,8 +125,11 @@ impl Lowering<'_> {
         is_full: bool,
     ) -> Kept {
         // Every load is in flight before the first is used.
-        let loaded: Vec<_> =
-            passes.iter().zip(known).map(|(pass, known)| self.load_inputs(tabled, pass, known, is_full)).collect();
+        let loaded: Vec<_> = passes
+            .iter()
+            .zip(known)
+            .map(|(pass, known)| self.load_inputs(tabled, pass, known, is_full))
+            .collect();
         let mut kept = Vec::new();
         for ((pass, known), loaded) in passes.iter().zip(known).zip(loaded) {
             let mark = self.scope.mark();
@@ -149,13 +153,19 @@ impl Lowering<'_> {
         let mark = self.scope.mark();
         self.scope.assume(known);
         let mut loaded = Known::new();
-        for site in
-            pass.sites.iter().map(|&site| &tabled.sites[site]).filter(|site| self.plan.survey.len(site.array).is_none())
+        for site in pass
+            .sites
+            .iter()
+            .map(|&site| &tabled.sites[site])
+            .filter(|site| self.plan.survey.len(site.array).is_none())
         {
             let offsets = pass.look_up(&site.elements);
             // Only the threads that take the read matter to its formula.
-            let takers =
-                pass.items.iter().zip(&offsets).map(|(&item, &offset)| if offset == ABSENT { ABSENT } else { item });
+            let takers = pass
+                .items
+                .iter()
+                .zip(&offsets)
+                .map(|(&item, &offset)| if offset == ABSENT { ABSENT } else { item });
             let takers = Pass { items: takers.collect(), ..pass.clone() };
             let inner = self.scope.mark();
             let index = self.index(&mut Frame::tabled(tabled, &takers, None, ExpId::TRUE), site.index);

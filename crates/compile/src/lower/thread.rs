@@ -58,7 +58,9 @@ impl Scope {
 
     /// What a declared variable of the tree has become.
     pub(super) fn variable(&self, exps: &Exps, var: Var) -> Var {
-        let Node::Var(own) = exps.node(self.values[&var.exp()]) else { unreachable!("a variable stays a variable") };
+        let Node::Var(own) = exps.node(self.values[&var.exp()]) else {
+            unreachable!("a variable stays a variable")
+        };
         own
     }
 }
@@ -89,7 +91,12 @@ impl<'a> Frame<'a> {
         }
     }
 
-    pub(super) fn tabled(tabled: &'a Tabled<'a>, pass: &'a Pass, fills: Option<ArrayId>, has_item: ExpId) -> Self {
+    pub(super) fn tabled(
+        tabled: &'a Tabled<'a>,
+        pass: &'a Pass,
+        fills: Option<ArrayId>,
+        has_item: ExpId,
+    ) -> Self {
         Self { pass: Some((tabled, pass)), fills, has_item, ..Self::untabled() }
     }
 }
@@ -114,7 +121,8 @@ impl Lowering<'_> {
                 _ if node.is_leaf() => Some(exp),
                 _ if !has_operands => self.fitted(frame, exp),
                 Node::Read { array, field, index, .. } => {
-                    let access = self.access(array, field as usize, self.scope.values[&index], frame.has_item, true);
+                    let access =
+                        self.access(array, field as usize, self.scope.values[&index], frame.has_item, true);
                     Some(self.load(access))
                 }
                 _ => Some(self.kernel.exps.add(node.map(|operand| self.scope.values[&operand]))),
@@ -133,11 +141,16 @@ impl Lowering<'_> {
     /// A formula for a static expression, if its table has one.
     fn fitted(&mut self, frame: &Frame, exp: ExpId) -> Option<ExpId> {
         let ((tabled, pass), t, exps) = (frame.pass?, self.team.t, &mut self.kernel.exps);
-        let by_item =
-            tabled.statics.borrow_mut().is_static(exps, exp).then(|| tabled.tables.borrow_mut().of(exps, exp))??;
+        let by_item = tabled
+            .statics
+            .borrow_mut()
+            .is_static(exps, exp)
+            .then(|| tabled.tables.borrow_mut().of(exps, exp))??;
         let table = pass.items.iter().map(|&item| by_item.get(item as usize).copied());
         match exps.ty(exp) {
-            Ty::Bool => formula::simple_condition(exps, t, &table.map(|value| Some(value? != 0)).collect::<Vec<_>>()),
+            Ty::Bool => {
+                formula::simple_condition(exps, t, &table.map(|value| Some(value? != 0)).collect::<Vec<_>>())
+            }
             ty if ty.is_float() => None,
             ty => Some(Affine::fit(&table.collect::<Vec<_>>(), ty.mask())?.exp(exps, t, ty)),
         }
@@ -165,8 +178,13 @@ impl Lowering<'_> {
             Storage::Param(param) => {
                 let (param, buffer) = (&program.signature.arrays[param], BufferId(param as u32));
                 let place = param.element.fields[field];
-                let first = self.exps().with_const(BinOp::Mul, index, (param.element.size / place.ty.size()) as u64);
-                (param.len, buffer, self.exps().with_const(BinOp::Add, first, (place.offset / place.ty.size()) as u64))
+                let first =
+                    self.exps().with_const(BinOp::Mul, index, (param.element.size / place.ty.size()) as u64);
+                (
+                    param.len,
+                    buffer,
+                    self.exps().with_const(BinOp::Add, first, (place.offset / place.ty.size()) as u64),
+                )
             }
             Storage::Team { len, .. } => {
                 // The plan stores nothing for a read that no pass takes.
@@ -257,7 +275,9 @@ impl Lowering<'_> {
         let was_nested = std::mem::replace(&mut frame.is_nested, true);
         let shared = std::cell::RefCell::new(frame);
         self.guarded(guard, |this| {
-            this.control(stmt, &values, |this, body| this.thread_stmts(&mut shared.borrow_mut(), body, ExpId::TRUE));
+            this.control(stmt, &values, |this, body| {
+                this.thread_stmts(&mut shared.borrow_mut(), body, ExpId::TRUE)
+            });
         });
         shared.into_inner().is_nested = was_nested;
     }

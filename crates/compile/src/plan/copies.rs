@@ -55,7 +55,8 @@ impl SharedCopy {
     fn address(&self, element: u64) -> u64 {
         let mut packed = element;
         if self.bits != u64::MAX {
-            let kept = (0..u32::BITS - (self.bits as u32).leading_zeros()).filter(|bit| self.bits >> bit & 1 != 0);
+            let kept =
+                (0..u32::BITS - (self.bits as u32).leading_zeros()).filter(|bit| self.bits >> bit & 1 != 0);
             packed = kept.enumerate().map(|(to, from)| (element >> from & 1) << to).sum();
         }
         packed + (packed >> self.padding.period) * u64::from(self.padding.gap)
@@ -77,10 +78,14 @@ impl SharedCopy {
         let mut best: Option<(usize, Self)> = None;
         for padding in std::iter::once(Padding::default()).chain(paddings) {
             let copy = Self { padding, ..self.clone() };
-            let addresses = accesses.map(|tables| tables.iter().map(|elements| copy.addresses(elements)).collect());
-            let all: Vec<_> =
-                addresses.into_iter().flat_map(|tables| instructions(tables, element_bytes, VECTOR_BYTES)).collect();
-            let (turns, fewest) = all.iter().map(|one| one.bank_turns()).fold((0, 0), |(a, b), (c, d)| (a + c, b + d));
+            let addresses =
+                accesses.map(|tables| tables.iter().map(|elements| copy.addresses(elements)).collect());
+            let all: Vec<_> = addresses
+                .into_iter()
+                .flat_map(|tables| instructions(tables, element_bytes, VECTOR_BYTES))
+                .collect();
+            let (turns, fewest) =
+                all.iter().map(|one| one.bank_turns()).fold((0, 0), |(a, b), (c, d)| (a + c, b + d));
             let cost = 2 * turns + all.len();
             if best.as_ref().is_none_or(|(least, _)| cost < *least) {
                 best = Some((cost, copy));
@@ -104,8 +109,11 @@ pub(super) fn plan(
         whole.extend(stage.reads_anywhere.iter().copied());
         let (Some(tabled), Some(passes)) = (&stage.tabled, passes) else { continue };
         for pass in passes.iter() {
-            for site in
-                pass.sites.iter().map(|&site| &tabled.sites[site]).filter(|site| survey.len(site.array).is_some())
+            for site in pass
+                .sites
+                .iter()
+                .map(|&site| &tabled.sites[site])
+                .filter(|site| survey.len(site.array).is_some())
             {
                 let elements = pass.look_up(&site.elements);
                 if layouts.get(&site.array).is_none_or(|layout| route(layout, &elements).is_none()) {

@@ -32,7 +32,10 @@ const WASTED_SECTOR: f32 = 0.5;
 fn words(survey: &Survey, exps: &Exps, site: &Site) -> usize {
     let is_used = |field| {
         site.reads.is_empty()
-            || site.reads.iter().any(|&read| matches!(exps.node(read), Node::Read { field: used, .. } if used == field))
+            || site
+                .reads
+                .iter()
+                .any(|&read| matches!(exps.node(read), Node::Read { field: used, .. } if used == field))
     };
     (0..)
         .zip(&survey.program.array(site.array).fields)
@@ -70,10 +73,14 @@ pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape
         let element_bytes = survey.program.signature.arrays[param].element.size;
         let alignment = (element_bytes << exps.range(site.base).zeros.min(4)).min(VECTOR_BYTES);
         // Offsets count from a line's start, below the least of the window.
-        let origin = sites().filter(|other| is_beside(other)).map(|other| other.start).min().unwrap_or(0) & !127;
+        let origin =
+            sites().filter(|other| is_beside(other)).map(|other| other.start).min().unwrap_or(0) & !127;
         let shift = site.start.wrapping_sub(origin) as u32 & !(1 << 31);
-        let elements =
-            site.elements.iter().map(|&offset| if offset == ABSENT { ABSENT } else { offset + shift }).collect();
+        let elements = site
+            .elements
+            .iter()
+            .map(|&offset| if offset == ABSENT { ABSENT } else { offset + shift })
+            .collect();
         let window = sites().position(is_beside).unwrap_or(0);
         Shape { elements, words, global: Some(Global { window, element_bytes, alignment }) }
     };
@@ -89,7 +96,8 @@ pub(super) fn own(tabled: &Tabled, shapes: &[Shape], passes: &[Pass], width: usi
     for pass in passes {
         let selects = pass.keeps.iter().filter(|&&(_, slot)| !filled.insert(slot)).count();
         // A select folds away unless the threads of the pass choose differently.
-        let differs = |sides: &&Rc<[u32]>| !pass.look_up(sides).into_iter().filter(|&side| side != ABSENT).all_equal();
+        let differs =
+            |sides: &&Rc<[u32]>| !pass.look_up(sides).into_iter().filter(|&side| side != ABSENT).all_equal();
         cycles += (pass.ops + selects + tabled.choices.iter().filter(differs).count()) as f32 * OP * warps;
         let writes = tabled.sites.len()..shapes.len();
         for number in pass.sites.iter().copied().chain(writes.clone()) {

@@ -29,8 +29,10 @@ pub(crate) struct Layout {
 impl Layout {
     fn new(len: usize, bits: ThreadBits) -> Self {
         let in_threads = bits.iter().flatten().fold(0, |mask, bit| mask | 1 << bit);
-        let copy_bits = (0..).zip(&bits).filter(|(_, bit)| bit.is_none()).fold(0, |mask, (own, _)| mask | 1 << own);
-        let offset = |thread: u32| (0..).zip(&bits).filter_map(|(own, bit)| Some((thread >> own & 1) << (*bit)?)).sum();
+        let copy_bits =
+            (0..).zip(&bits).filter(|(_, bit)| bit.is_none()).fold(0, |mask, (own, _)| mask | 1 << own);
+        let offset =
+            |thread: u32| (0..).zip(&bits).filter_map(|(own, bit)| Some((thread >> own & 1) << (*bit)?)).sum();
         let offsets: Vec<u32> = (0..1 << bits.len()).map(offset).collect();
         let present = |element: u32| if (element as usize) < len { element } else { ABSENT };
         let slots: Vec<Vec<u32>> = (0..len as u32)

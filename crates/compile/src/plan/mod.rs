@@ -106,17 +106,22 @@ fn widest_useful(survey: &Survey) -> usize {
 /// too much work for each thread leaves too few threads to hide the latency of memory.
 fn widths(survey: &Survey) -> Vec<usize> {
     let program = survey.program;
-    let words =
-        |array| program.array(array).fields.iter().map(|ty| ty.size()).sum::<usize>() as f64 / BANK_BYTES as f64;
+    let words = |array| {
+        program.array(array).fields.iter().map(|ty| ty.size()).sum::<usize>() as f64 / BANK_BYTES as f64
+    };
     let arrays = (0..program.arrays.len() as u32).map(ArrayId);
-    let held = arrays.filter_map(|array| Some((survey.len(array)? as f64 * words(array)) as usize / BEST_WORDS));
+    let held =
+        arrays.filter_map(|array| Some((survey.len(array)? as f64 * words(array)) as usize / BEST_WORDS));
     let worked = survey.stages.iter().map(|stage| match &stage.tabled {
         _ if stage.level == Level::Warp => WARP_SIZE * 4,
         Some(tabled) => {
             let moved = tabled.sites.iter().chain(tabled.writes.iter().map(|write| &write.site));
             let most_words = moved.map(|site| words(site.array)).fold(1.0, f64::max);
             let by_size = (stage.count as f64 * most_words) as usize / BEST_WORDS;
-            by_size.max(stage.count * tabled.all.ops / BEST_OPS).max(stage.count.div_ceil(MAX_SLOTS)).min(stage.count)
+            by_size
+                .max(stage.count * tabled.all.ops / BEST_OPS)
+                .max(stage.count.div_ceil(MAX_SLOTS))
+                .min(stage.count)
         }
         None => LOOP_WIDTH,
     });

@@ -88,7 +88,8 @@ pub(super) fn inverted(
         return None;
     }
     let passes = passes.into_iter().map(|(items, keeps)| {
-        let is_run = |number, write: &Write| write.site.array != array || keeps.iter().any(|keep| keep.0 == number);
+        let is_run =
+            |number, write: &Write| write.site.array != array || keeps.iter().any(|keep| keep.0 == number);
         let writes = tabled.writes.iter().enumerate().filter(|&(number, write)| is_run(number, write));
         let needs = writes.map(|(_, write)| &write.needs).chain([&tabled.common]);
         let mut sites: Vec<_> = needs.clone().flat_map(|needs| &needs.sites).copied().collect();

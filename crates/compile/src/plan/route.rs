@@ -63,7 +63,8 @@ pub(crate) fn route(layout: &Layout, elements: &[u32]) -> Option<Vec<Transfer>> 
     let mut transfers: Vec<(bool, Transfer)> = Vec::new();
     for is_own in [true, false] {
         for &slot in &slots {
-            let group = || reads.iter().filter(|&&(to, from, read)| read == slot && (is_swap && to == from) == is_own);
+            let group =
+                || reads.iter().filter(|&&(to, from, read)| read == slot && (is_swap && to == from) == is_own);
             if group().next().is_none() {
                 continue;
             }

@@ -111,18 +111,23 @@ impl<'a> Search<'a> {
         for (number, stage) in survey.stages.iter().enumerate() {
             likeness.push(stage.tabled.as_ref().map(|tabled| {
                 let defines = survey.defines[number];
-                let step = defines.and_then(|array| survey.definitions[&array].last().copied()).unwrap_or(number);
+                let step =
+                    defines.and_then(|array| survey.definitions[&array].last().copied()).unwrap_or(number);
                 for site in &tabled.sites {
                     let last = last_read.entry(site.array).or_insert(step);
                     *last = step.max(*last);
                 }
-                let first_reader = |array| tabled.sites.iter().position(|site| site.array == array).unwrap_or(0);
-                let writes = tabled.writes.iter().map(|write| (write.needs.clone(), Some(write.site.array) == defines));
+                let first_reader =
+                    |array| tabled.sites.iter().position(|site| site.array == array).unwrap_or(0);
+                let writes =
+                    tabled.writes.iter().map(|write| (write.needs.clone(), Some(write.site.array) == defines));
                 let likeness = Likeness {
                     count: stage.item.map(|_| stage.count),
                     shapes: cost::shapes(survey, exps, tabled),
                     arrays: tabled.sites.iter().map(|site| first_reader(site.array)).collect(),
-                    needs: writes.chain([(tabled.all.clone(), false), (tabled.common.clone(), false)]).collect(),
+                    needs: writes
+                        .chain([(tabled.all.clone(), false), (tabled.common.clone(), false)])
+                        .collect(),
                     choices: tabled.choices.clone(),
                     runs: survey.runs(number),
                 };
@@ -141,8 +146,8 @@ impl<'a> Search<'a> {
         let mut beam = vec![Assignment::default()];
         for number in (0..survey.stages.len()).filter(|&number| survey.stages[number].tabled.is_some()) {
             // An array that several stages write is decided at the last of them.
-            let stages =
-                survey.defines[number].map_or(std::slice::from_ref(&number), |array| &survey.definitions[&array]);
+            let stages = survey.defines[number]
+                .map_or(std::slice::from_ref(&number), |array| &survey.definitions[&array]);
             if stages.last() != Some(&number) {
                 continue;
             }
@@ -170,7 +175,8 @@ impl<'a> Search<'a> {
         if let Some(array) = self.survey.defines[last] {
             for layout in self.array_layouts(before, array, stages) {
                 let choice = Choice::Inverted(layout.clone());
-                let after = stages.iter().try_fold(before.clone(), |before, &stage| self.step(&before, stage, &choice));
+                let after =
+                    stages.iter().try_fold(before.clone(), |before, &stage| self.step(&before, stage, &choice));
                 ways.extend(after.map(|mut after| {
                     after.live.push((array, layout));
                     after
@@ -181,15 +187,22 @@ impl<'a> Search<'a> {
         if ways.is_empty() || !matches!(stages, [only] if self.tabled(*only).writes.len() == 1) {
             ways.extend(stages.iter().try_fold(before.clone(), |before, &stage| {
                 let layouts = self.item_layouts(&before, stage);
-                let steps =
-                    layouts.into_iter().filter_map(|layout| self.step(&before, stage, &Choice::Forward(layout)));
+                let steps = layouts
+                    .into_iter()
+                    .filter_map(|layout| self.step(&before, stage, &Choice::Forward(layout)));
                 steps.min_by(|a, b| a.cost.total_cmp(&b.cost))
             }));
         }
         for way in &mut ways {
             way.live.retain(|(array, _)| self.last_read.get(array) > Some(&last));
             let words = |array| {
-                self.survey.program.array(array).fields.iter().map(|ty| ty.size().div_ceil(BANK_BYTES)).sum::<usize>()
+                self.survey
+                    .program
+                    .array(array)
+                    .fields
+                    .iter()
+                    .map(|ty| ty.size().div_ceil(BANK_BYTES))
+                    .sum::<usize>()
             };
             let live: usize = way.live.iter().map(|(array, layout)| layout.slots.len() * words(*array)).sum();
             way.cost += live.saturating_sub(ROOMY_WORDS) as f32 * cost::warps(self.width);
@@ -268,7 +281,8 @@ impl<'a> Search<'a> {
     ) -> Vec<ThreadBits> {
         let sites = self.tabled(stage).sites.iter().filter_map(|site| Some((site, before.layout(site.array)?)));
         let layouts = sites.flat_map(|(site, layout)| {
-            let source = |element| Some(site.elements[item(element)? as usize]).filter(|&source| source != ABSENT);
+            let source =
+                |element| Some(site.elements[item(element)? as usize]).filter(|&source| source != ABSENT);
             let same = (layout.len == len).then(|| layout.bits.clone());
             same.into_iter().chain([layout.inherited(len, source)])
         });

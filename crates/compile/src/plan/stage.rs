@@ -105,7 +105,13 @@ fn flatten<'a>(exps: &mut Exps, stmts: &'a [Stmt], guard: ExpId, in_loop: bool, 
 
 impl<'a> Stage<'a> {
     /// Surveys a statement of a team. A `ForAll` of more than `max_items` gets no tables.
-    pub(crate) fn new(program: &Program, exps: &mut Exps, stmt: &'a Stmt, level: Level, max_items: usize) -> Self {
+    pub(crate) fn new(
+        program: &Program,
+        exps: &mut Exps,
+        stmt: &'a Stmt,
+        level: Level,
+        max_items: usize,
+    ) -> Self {
         let mut stmts = Vec::new();
         let (item, count, body) = match stmt {
             Stmt::ForAll { item, count, body } => (Some(*item), *count, body.as_slice()),
@@ -148,11 +154,21 @@ impl<'p> Surveyor<'p> {
         let tables = Tables::new(&Domain(item.map(|item| (item, count)).into_iter().collect()), 0..count);
         let mut own = FxHashSet::from_iter(item);
         tree::visit(body, &mut |stmt| own.extend(stmt.binds()));
-        Self { program, level, item, statics, tables, own, uniform: MadeOf::default(), spans: IndexMap::default() }
+        Self {
+            program,
+            level,
+            item,
+            statics,
+            tables,
+            own,
+            uniform: MadeOf::default(),
+            spans: IndexMap::default(),
+        }
     }
 
     fn survey<'a>(mut self, exps: &mut Exps, stmts: &[Guarded<'a>]) -> Tabled<'a> {
-        let roots = stmts.iter().flat_map(|guarded| guarded.stmt.exps().into_iter().map(|&exp| (exp, guarded.guard)));
+        let roots =
+            stmts.iter().flat_map(|guarded| guarded.stmt.exps().into_iter().map(|&exp| (exp, guarded.guard)));
         let mut reads: IndexMap<_, (ExpId, Vec<ExpId>), FxBuildHasher> = IndexMap::default();
         let (mut full_tile, mut choices) = (Vec::new(), Vec::new());
         for (exp, taken) in taken(exps, roots, |exps, exp| !self.statics.is_static(exps, exp)) {
@@ -162,7 +178,9 @@ impl<'p> Surveyor<'p> {
                     *any_taken = exps.or(*any_taken, taken);
                     fields.push(exp);
                 }
-                Node::Binary(BinOp::Lt, index, limit) if exps.ty(index) == Ty::U64 && self.is_uniform(exps, limit) => {
+                Node::Binary(BinOp::Lt, index, limit)
+                    if exps.ty(index) == Ty::U64 && self.is_uniform(exps, limit) =>
+                {
                     // A comparison that is the same for all items is no edge of a tile.
                     if !self.is_uniform(exps, index)
                         && let Some((base, start, offsets)) = self.offsets(exps, index, taken)
@@ -226,7 +244,8 @@ impl<'p> Surveyor<'p> {
         }
         let possibly = self.statics.bounds(exps, taken).possibly;
         let (offsets, taken) = (self.tables.of(exps, offset)?, self.tables.of(exps, possibly)?);
-        let offsets = || offsets.iter().zip(&*taken).map(|(&offset, &taken)| (taken != 0).then_some(offset as i64));
+        let offsets =
+            || offsets.iter().zip(&*taken).map(|(&offset, &taken)| (taken != 0).then_some(offset as i64));
         let (low, high) = (offsets().flatten().min().unwrap_or(0), offsets().flatten().max().unwrap_or(0));
         let distances = offsets().map(|offset| offset.map_or(ABSENT, |offset| offset.wrapping_sub(low) as u32));
         (high.abs_diff(low) < 1 << 30).then(|| (base, low, distances.collect()))
@@ -253,8 +272,13 @@ impl<'p> Surveyor<'p> {
         let element = |&offset: &u32| {
             Some(start + i64::from(offset)).filter(|element| offset != ABSENT && (0..len).contains(element))
         };
-        let elements = site.elements.iter().map(|offset| element(offset).map_or(ABSENT, |element| element as u32));
-        (exps.as_const(base) == Some(0)).then(|| Site { start: 0, elements: elements.collect(), ..site.clone() })
+        let elements =
+            site.elements.iter().map(|offset| element(offset).map_or(ABSENT, |element| element as u32));
+        (exps.as_const(base) == Some(0)).then(|| Site {
+            start: 0,
+            elements: elements.collect(),
+            ..site.clone()
+        })
     }
 
     fn write_site(&mut self, exps: &mut Exps, guarded: &Guarded) -> Option<Site> {
@@ -275,7 +299,8 @@ impl<'p> Surveyor<'p> {
             Node::Binary(_, operand, _) => exps.ty(operand) != Ty::U64,
             _ => true,
         };
-        let loops = stmts.iter().filter(|guarded| matches!(guarded.stmt, Stmt::For { .. } | Stmt::Loop { .. })).count();
+        let loops =
+            stmts.iter().filter(|guarded| matches!(guarded.stmt, Stmt::For { .. } | Stmt::Loop { .. })).count();
         Needs {
             sites: (0..sites.len()).filter(|&site| is_needed(&sites[site])).collect(),
             ops: parts.iter().filter(is_work).count() + loops * LOOP_OPS,

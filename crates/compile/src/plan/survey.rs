@@ -117,9 +117,12 @@ impl<'a> Survey<'a> {
             }
         });
         let Some(&array) = written.first() else { return };
-        let tabled = stage.tabled.iter().flat_map(|tabled| &tabled.writes).filter(|write| write.site.array == array);
+        let tabled =
+            stage.tabled.iter().flat_map(|tabled| &tabled.writes).filter(|write| write.site.array == array);
         let threads = if stage.level == Level::Warp { width.min(WARP_SIZE) } else { width };
-        if allocated.contains(&array) && tabled.count() == written.len() && self.len(array) <= Some(threads * MAX_SLOTS)
+        if allocated.contains(&array)
+            && tabled.count() == written.len()
+            && self.len(array) <= Some(threads * MAX_SLOTS)
         {
             self.definitions.entry(array).or_default().push(number);
         } else {

@@ -41,7 +41,8 @@ fn list(survey: &Survey, exps: &mut Exps, arrays: &mut Vec<Array>, stmts: &[Stmt
     for stmt in stmts {
         let mut copy = stmt.clone();
         if matches!(stmt, Stmt::ForAll { .. }) {
-            let mut replaced = load_tiles(survey, &survey.stages[survey.number(stmt)], exps, arrays, &mut staged);
+            let mut replaced =
+                load_tiles(survey, &survey.stages[survey.number(stmt)], exps, arrays, &mut staged);
             if !replaced.is_empty() {
                 tree::substitute(exps, std::slice::from_mut(&mut copy), &mut replaced);
             }
@@ -66,7 +67,9 @@ fn load_tiles(
     let mut replaced = FxHashMap::default();
     let Some(tabled) = &stage.tabled else { return replaced };
     let inputs = tabled.sites.iter().filter(|site| survey.len(site.array).is_none());
-    for (_, window) in &inputs.sorted_by_key(|site| (site.array, site.base)).chunk_by(|site| (site.array, site.base)) {
+    for (_, window) in
+        &inputs.sorted_by_key(|site| (site.array, site.base)).chunk_by(|site| (site.array, site.base))
+    {
         let window: Vec<&Site> = window.collect();
         let Some((start, len)) = dense_stretch(&window) else { continue };
         let Site { array: input, base, .. } = *window[0];
@@ -104,7 +107,8 @@ fn new_tile(
     stmts: &mut Vec<Stmt>,
 ) -> ArrayId {
     let tile = ArrayId(arrays.len() as u32);
-    arrays.push(Array { storage: Storage::Team { level, len, mutable: false }, ..program.array(input).clone() });
+    arrays
+        .push(Array { storage: Storage::Team { level, len, mutable: false }, ..program.array(input).clone() });
     let count = exps.usize(len);
     let item = exps.counter(count);
     let offset = exps.with_const(BinOp::Add, item.exp(), start as u64);

@@ -20,7 +20,11 @@ pub(super) struct Instruction {
 }
 
 /// Joins accesses to neighbouring elements, up to `max_bytes`, as the simplifier will.
-pub(super) fn instructions(mut accesses: Vec<Vec<u32>>, element_bytes: usize, max_bytes: usize) -> Vec<Instruction> {
+pub(super) fn instructions(
+    mut accesses: Vec<Vec<u32>>,
+    element_bytes: usize,
+    max_bytes: usize,
+) -> Vec<Instruction> {
     accesses.retain(|elements| present(elements).next().is_some());
     accesses.sort_unstable();
     accesses.dedup();
@@ -28,13 +32,15 @@ pub(super) fn instructions(mut accesses: Vec<Vec<u32>>, element_bytes: usize, ma
     let mut rest = accesses.as_slice();
     while let Some(first) = rest.first() {
         let is_run = |&run: &usize| {
-            let follows = |(k, next): (u32, &Vec<u32>)| first.iter().zip(next).all(|(&a, &b)| b == a.saturating_add(k));
+            let follows =
+                |(k, next): (u32, &Vec<u32>)| first.iter().zip(next).all(|(&a, &b)| b == a.saturating_add(k));
             run <= rest.len()
                 && present(first).all(|element| element % run == 0)
                 && (0..).zip(&rest[..run]).skip(1).all(follows)
         };
-        let runs =
-            [16, 8, 4, 2].into_iter().filter(|run| element_bytes.is_power_of_two() && run * element_bytes <= max_bytes);
+        let runs = [16, 8, 4, 2]
+            .into_iter()
+            .filter(|run| element_bytes.is_power_of_two() && run * element_bytes <= max_bytes);
         let run = runs.into_iter().find(is_run).unwrap_or(1);
         joined.push(Instruction { elements: first.clone(), element_bytes, bytes: run * element_bytes });
         rest = &rest[run..];

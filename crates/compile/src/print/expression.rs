@@ -107,7 +107,9 @@ impl Printer<'_> {
                 (_, Ty::F64) => self.call("__longlong_as_double", &[a]),
                 _ => self.printed(a).cast(to),
             },
-            Node::Select(c, a, b) => infix(format!("{} ? {} : {}", self.operand(c), self.operand(a), self.operand(b))),
+            Node::Select(c, a, b) => {
+                infix(format!("{} ? {} : {}", self.operand(c), self.operand(a), self.operand(b)))
+            }
             Node::MulAdd(a, b, c) => self.call(&float_function("fma", exps.ty(a)), &[a, b, c]),
             Node::Read { .. } | Node::Check { .. } => unreachable!("SPMD-C has no reads or checks"),
         }
@@ -127,8 +129,12 @@ impl Printer<'_> {
                 infix(format!("{signed} < 0 ? 0 - {bits} : {bits}")).cast(ty)
             }
             UnOp::CountOnes => tight(format!("(u32)__popc{suffix}({})", self.operand_as(a, ty.unsigned()))),
-            UnOp::LeadingZeros => infix(format!("__clz{suffix}({}) - {unused}u", self.operand_as(a, ty.unsigned()))),
-            UnOp::ReverseBits => infix(format!("__brev{suffix}({}) >> {unused}", self.operand(a))).narrow(wide, ty),
+            UnOp::LeadingZeros => {
+                infix(format!("__clz{suffix}({}) - {unused}u", self.operand_as(a, ty.unsigned())))
+            }
+            UnOp::ReverseBits => {
+                infix(format!("__brev{suffix}({}) >> {unused}", self.operand(a))).narrow(wide, ty)
+            }
             UnOp::Ln => self.call(&float_function("log", ty), &[a]),
             _ => self.call(&float_function(&format!("{op:?}").to_lowercase(), ty), &[a]),
         }
@@ -141,7 +147,8 @@ impl Printer<'_> {
             BinOp::Min | BinOp::Max | BinOp::Pow | BinOp::Atan2 => return self.binary_function(op, ty, a, b),
             BinOp::Rem if ty.is_float() => return self.call(&float_function("fmod", ty), &[a, b]),
             BinOp::Div | BinOp::Rem if !ty.is_float() && matches!(constant, None | Some(0 | -1)) => {
-                let function = format!("{}<{}>", if op == BinOp::Div { "quotient" } else { "modulus" }, c_type(ty));
+                let function =
+                    format!("{}<{}>", if op == BinOp::Div { "quotient" } else { "modulus" }, c_type(ty));
                 return tight(self.helper_call(Helper::Divide, &function, &[a, b]));
             }
             BinOp::Add if !ty.is_float() && constant.is_some_and(|constant| constant < 0) => {
@@ -180,7 +187,9 @@ impl Printer<'_> {
     fn binary_function(&mut self, op: BinOp, ty: Ty, a: ExpId, b: ExpId) -> Printed {
         let name = format!("{op:?}").to_lowercase();
         match op {
-            BinOp::Min | BinOp::Max if ty.is_float() => self.call(&float_function(&format!("f{name}"), ty), &[a, b]),
+            BinOp::Min | BinOp::Max if ty.is_float() => {
+                self.call(&float_function(&format!("f{name}"), ty), &[a, b])
+            }
             BinOp::Min | BinOp::Max if ty.size() < 4 => self.call(&name, &[a, b]).cast(ty),
             BinOp::Min | BinOp::Max => self.call(&name, &[a, b]),
             _ => self.call(&float_function(&name, ty), &[a, b]),
@@ -190,7 +199,11 @@ impl Printer<'_> {
     fn cast(&mut self, from: Ty, to: Ty, a: ExpId) -> Printed {
         if let Some(half) = [from, to].into_iter().find(|ty| ty.is_half()) {
             let function = format!("{}_{half}", if half == from { "from" } else { "to" });
-            return tight(self.helper_call(if half == Ty::F16 { Helper::F16 } else { Helper::Bf16 }, &function, &[a]));
+            return tight(self.helper_call(
+                if half == Ty::F16 { Helper::F16 } else { Helper::Bf16 },
+                &function,
+                &[a],
+            ));
         }
         if !from.is_float() || to.is_float() {
             return self.printed(a).cast(to);

@@ -22,7 +22,11 @@ const MAX_NAME: usize = 64;
 pub(crate) fn identifier(name: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).join("_");
     let stem: String = words.chars().take(MAX_NAME).collect();
-    if stem.starts_with(|c: char| c.is_ascii_alphabetic()) { format!("{stem}_kernel") } else { format!("kernel{stem}") }
+    if stem.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        format!("{stem}_kernel")
+    } else {
+        format!("kernel{stem}")
+    }
 }
 
 fn c_type(ty: Ty) -> &'static str {
@@ -130,8 +134,10 @@ impl Printer<'_> {
             params.push(format!("{qualifier}{ty}*{aliasing} {}", self.buffer_name(buffer)));
         }
         for (number, &scalar) in signature.scalars.iter().enumerate() {
-            let array =
-                signature.arrays.iter().position(|array| array.role != Role::Output && array.len == scalar.exp());
+            let array = signature
+                .arrays
+                .iter()
+                .position(|array| array.role != Role::Output && array.len == scalar.exp());
             let name = array.map_or(format!("arg{number}"), |array| format!("len{array}"));
             params.push(format!("{} {name}", c_type(self.kernel.exps.ty(scalar.exp()))));
             self.names.insert(scalar, name);
@@ -145,10 +151,12 @@ impl Printer<'_> {
         let mut lines = Vec::new();
         spmd::visit(&kernel.body, &mut |stmt| {
             if let Stmt::Allocate(buffer) = stmt
-                && let Buffer::Shared(spmd::Shared { ty, len, width, offset, stride, .. }) = kernel.buffer(*buffer)
+                && let Buffer::Shared(spmd::Shared { ty, len, width, offset, stride, .. }) =
+                    kernel.buffer(*buffer)
             {
                 let (name, ty) = (self.buffer_name(*buffer), c_type(*ty));
-                let own = if *stride == 0 { String::new() } else { format!(" + threadIdx.x / {width} * {stride}") };
+                let own =
+                    if *stride == 0 { String::new() } else { format!(" + threadIdx.x / {width} * {stride}") };
                 lines.push(format!("{ty}* const {name} = ({ty}*)(sbase + {offset}{own}); // {len} long"));
             }
         });

@@ -23,7 +23,8 @@ fn escaped(text: &str) -> String {
 impl Printer<'_> {
     pub(super) fn list(&mut self, stmts: &[Stmt]) {
         let exps = &self.kernel.exps;
-        let declared_type = |stmt: &Stmt| if let Stmt::Declare(var) = stmt { Some(exps.ty(var.exp())) } else { None };
+        let declared_type =
+            |stmt: &Stmt| if let Stmt::Declare(var) = stmt { Some(exps.ty(var.exp())) } else { None };
         for run in stmts.chunk_by(|a, b| declared_type(a).is_some() && declared_type(a) == declared_type(b)) {
             let Some(ty) = declared_type(&run[0]) else {
                 let is_converged = self.is_converged;
@@ -34,7 +35,8 @@ impl Printer<'_> {
             };
             for line in run.chunks(DECLARED_PER_LINE) {
                 line.iter().flat_map(Stmt::binds).for_each(|&var| _ = self.declare(var));
-                let zeroed = line.iter().flat_map(Stmt::binds).map(|var| format!("{} = 0", self.names[var])).join(", ");
+                let zeroed =
+                    line.iter().flat_map(Stmt::binds).map(|var| format!("{} = 0", self.names[var])).join(", ");
                 self.line(format!("{} {zeroed};", c_type(ty)));
             }
         }
@@ -90,8 +92,11 @@ impl Printer<'_> {
             Stmt::Store { to, values } => {
                 let (place, list) =
                     (self.place(*to, values.len()), values.iter().map(|&value| self.exp(value)).join(", "));
-                let guard =
-                    if to.guard == ExpId::TRUE { String::new() } else { format!("if ({}) ", self.exp(to.guard)) };
+                let guard = if to.guard == ExpId::TRUE {
+                    String::new()
+                } else {
+                    format!("if ({}) ", self.exp(to.guard))
+                };
                 let value = if values.len() == 1 { list } else { format!("{{{{{list}}}}}") };
                 self.line(format!("{guard}{place} = {value};"));
             }
@@ -179,7 +184,11 @@ impl Printer<'_> {
     }
 
     fn guarded(&mut self, access: Access, value: String, zero: &str) -> String {
-        if access.guard == ExpId::TRUE { value } else { format!("{} ? {value} : {zero}", self.operand(access.guard)) }
+        if access.guard == ExpId::TRUE {
+            value
+        } else {
+            format!("{} ? {value} : {zero}", self.operand(access.guard))
+        }
     }
 
     fn load(&mut self, into: &[Var], from: Access) {
@@ -207,7 +216,10 @@ impl Printer<'_> {
         match (at.ty, op) {
             // CUDA has these only for `unsigned long long`.
             (Ty::F64, AtomicOp::Swap) => {
-                format!("__longlong_as_double(atomicExch((u64*)&{place}, (u64)__double_as_longlong({})))", operands[0])
+                format!(
+                    "__longlong_as_double(atomicExch((u64*)&{place}, (u64)__double_as_longlong({})))",
+                    operands[0]
+                )
             }
             (Ty::I64, op) if !matches!(op, AtomicOp::Min | AtomicOp::Max) => {
                 format!("(i64)atomic{function}((u64*)&{place}, (u64){})", operands.join(", (u64)"))

@@ -83,8 +83,11 @@ impl Checker<'_> {
         }
         // The numbers of a report may depend on data even where the failure does not.
         let has_numbers = condition.shown.iter().all(|&number| self.statics.is_static(self.exps, number));
-        let [surely, first, second] =
-            if has_numbers { [bounds.surely, condition.shown[0], condition.shown[1]] } else { [ExpId::FALSE; 3] };
+        let [surely, first, second] = if has_numbers {
+            [bounds.surely, condition.shown[0], condition.shown[1]]
+        } else {
+            [ExpId::FALSE; 3]
+        };
         let roots = [bounds.possibly, surely, first, second];
         let domain = path.counters.used_by(self.exps, roots);
         let mut can_fail = false;
@@ -93,7 +96,8 @@ impl Checker<'_> {
             if surely == 0 {
                 return Ok(());
             }
-            let context = if domain.0.is_empty() { String::new() } else { format!(", in {}", step(&domain, point)) };
+            let context =
+                if domain.0.is_empty() { String::new() } else { format!(", in {}", step(&domain, point)) };
             Err(self.faults[condition.fault.0 as usize].error(ErrorKind::Build, [first, second], &context))
         });
         verdict.map_or(Ok(true), |verdict| verdict.map(|()| can_fail))

@@ -66,14 +66,16 @@ fn prove(exps: &Exps, claims: &[Claim], len: usize, enclosing: &Domain, line: So
                 return Ok(());
             }
             if index >= len as u64 {
-                let message = format!("{} writes index {} of an array of {len}", step(steps, point), index as i64);
+                let message =
+                    format!("{} writes index {} of an array of {len}", step(steps, point), index as i64);
                 return Err(Error::build(claim.line, message).help(ONCE));
             }
             let earlier = writers[trip * len + index as usize].replace((number as u32, point as u32));
             earlier.map_or(Ok(()), |(other, other_point)| {
                 let other = &claims[other as usize];
                 let (first, second) = (step(&other.path.counters, other_point as usize), step(steps, point));
-                let place = if other.line == claim.line { String::new() } else { format!(" at {}", other.line) };
+                let place =
+                    if other.line == claim.line { String::new() } else { format!(" at {}", other.line) };
                 let message = format!("element {index} is written twice: by {first}{place}, and by {second}");
                 Err(Error::build(claim.line, message).help(ONCE))
             })

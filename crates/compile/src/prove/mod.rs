@@ -61,7 +61,8 @@ impl Path {
 
     /// The path to each of the statement's bodies.
     fn into_bodies(self, exps: &mut Exps, stmt: &Stmt) -> Vec<Self> {
-        let guarded = |exps: &mut Exps, condition| Self { guard: exps.and(self.guard, condition), ..self.clone() };
+        let guarded =
+            |exps: &mut Exps, condition| Self { guard: exps.and(self.guard, condition), ..self.clone() };
         match stmt {
             Stmt::If { condition, .. } => {
                 let inverse = exps.not(*condition);

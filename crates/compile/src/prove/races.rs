@@ -43,7 +43,8 @@ pub(super) fn run(program: &mut Program, statics: &mut Statics) -> Result<()> {
     let mut by_grid: FxHashMap<ArrayId, Vec<Kind>> = FxHashMap::default();
     let mut launched = FxHashSet::default();
     Path::start().walk(&mut program.exps, &program.body, &mut |exps, stmt, path| {
-        let (Stmt::ForAll { item: worker, body, .. } | Stmt::Distribute { part: worker, body, .. }) = stmt else {
+        let (Stmt::ForAll { item: worker, body, .. } | Stmt::Distribute { part: worker, body, .. }) = stmt
+        else {
             return Ok(());
         };
         let is_grid = !launched.contains(&std::ptr::from_ref(stmt));
@@ -56,7 +57,8 @@ pub(super) fn run(program: &mut Program, statics: &mut Statics) -> Result<()> {
                 after_other_blocks(by_grid.entry(array).or_default(), &accesses, is_in_loop)?;
             }
             if accesses.iter().any(|access| access.kind.races_with(accesses[0].kind)) {
-                let workers = Workers { var: *worker, count: counter(exps, stmt), enclosing: &path.counters, body };
+                let workers =
+                    Workers { var: *worker, count: counter(exps, stmt), enclosing: &path.counters, body };
                 workers.prove_apart(exps, statics, &accesses)?;
             }
         }
@@ -93,9 +95,13 @@ fn after_other_blocks(earlier: &mut Vec<Kind>, accesses: &[Access], is_in_loop: 
     if is_in_loop {
         earlier.extend(kinds.clone());
     }
-    if let Some(access) = accesses.iter().find(|access| earlier.iter().any(|kind| kind.races_with(access.kind))) {
-        return Err(Error::build(access.line, "other blocks may still be using this array: the grid has no barrier")
-            .help("do both steps inside one `distribute`, or in two kernels"));
+    if let Some(access) = accesses.iter().find(|access| earlier.iter().any(|kind| kind.races_with(access.kind)))
+    {
+        return Err(Error::build(
+            access.line,
+            "other blocks may still be using this array: the grid has no barrier",
+        )
+        .help("do both steps inside one `distribute`, or in two kernels"));
     }
     earlier.extend(kinds);
     Ok(())
@@ -131,7 +137,8 @@ impl Workers<'_> {
                 return Err(unproved(access));
             }
         }
-        let trips = self.enclosing.used_by(exps, splits.iter().flat_map(|split| [split.offset, split.possibly]));
+        let trips =
+            self.enclosing.used_by(exps, splits.iter().flat_map(|split| [split.offset, split.possibly]));
         let workers = Domain(self.count.into_iter().collect());
         let window = (first.window as i64).unsigned_abs();
         let mut users: FxHashMap<(usize, u64), Vec<(usize, &Access)>> = FxHashMap::default();
@@ -160,7 +167,11 @@ impl Workers<'_> {
                     if let Some(&(other, _)) =
                         earlier.iter().find(|(other, by)| *other != worker && by.kind.races_with(access.kind))
                     {
-                        return Err(collision(access.line, [other, worker], exps.as_const(first.base).map(|_| offset)));
+                        return Err(collision(
+                            access.line,
+                            [other, worker],
+                            exps.as_const(first.base).map(|_| offset),
+                        ));
                     }
                     // Two workers of each kind are enough to differ from any third.
                     let alike = earlier.iter().filter(|(_, by)| by.kind == access.kind);

@@ -67,7 +67,8 @@ impl Live<'_> {
     fn sweep(&self, stmts: &mut Vec<Stmt>) -> bool {
         let mut any = false;
         stmts.retain_mut(|stmt| {
-            let inner = stmt.bodies_mut().into_iter().map(|body| self.sweep(body)).filter(|&matters| matters).count();
+            let inner =
+                stmt.bodies_mut().into_iter().map(|body| self.sweep(body)).filter(|&matters| matters).count();
             let matters = inner > 0 || stmt.bodies().is_empty() && self.matters(stmt);
             any |= matters;
             matters || matches!(stmt, Stmt::Barrier { .. } | Stmt::Comment(_))

@@ -26,7 +26,9 @@ pub(crate) fn join_accesses(kernel: &mut Kernel) {
 /// The most bytes that one instruction can move at this index, if the buffer can be joined at all.
 fn max_bytes(kernel: &Kernel, access: Access) -> Option<usize> {
     let base = match kernel.buffer(access.buffer) {
-        Buffer::Global(param) => (kernel.signature.arrays[*param].role != Role::Mutable).then_some(kernel.alignment),
+        Buffer::Global(param) => {
+            (kernel.signature.arrays[*param].role != Role::Mutable).then_some(kernel.alignment)
+        }
         Buffer::Shared(shared) => (!shared.mutable).then_some(VECTOR_BYTES),
         Buffer::Local { .. } => None,
     }?;
@@ -59,9 +61,12 @@ fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
         let Some(most) = max_bytes(kernel, access).map(|bytes| bytes / access.ty.size()) else { continue };
         for (&offset, &position) in &group {
             let run = |count: usize| {
-                (0..count as i64).map(|k| group.get(&offset.wrapping_add(k)).copied()).collect::<Option<Vec<_>>>()
+                (0..count as i64)
+                    .map(|k| group.get(&offset.wrapping_add(k)).copied())
+                    .collect::<Option<Vec<_>>>()
             };
-            let mut counts = [16, 8, 4, 2].into_iter().filter(|&count| count <= most && offset % count as i64 == 0);
+            let mut counts =
+                [16, 8, 4, 2].into_iter().filter(|&count| count <= most && offset % count as i64 == 0);
             if let Some(positions) = counts.find_map(run).filter(|_| !is_merged[position]) {
                 positions.iter().for_each(|&position| is_merged[position] = true);
                 merge(stmts, &positions, Access { offset, ..access });
@@ -85,7 +90,8 @@ fn merge(stmts: &mut [Stmt], positions: &[usize], access: Access) {
             _ => {}
         }
     }
-    let (first, last) = positions.iter().fold((usize::MAX, 0), |(first, last), &at| (first.min(at), last.max(at)));
+    let (first, last) =
+        positions.iter().fold((usize::MAX, 0), |(first, last), &at| (first.min(at), last.max(at)));
     if values.is_empty() {
         stmts[first] = Stmt::Load { into, from: access };
     } else {

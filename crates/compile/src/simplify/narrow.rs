@@ -17,8 +17,9 @@ pub(crate) fn narrow_indices(kernel: &mut Kernel) {
                     narrowed(exps, old, node).unwrap_or_else(|| exps.add(node))
                 });
             }
-            if let Stmt::Load { from: access, .. } | Stmt::Store { to: access, .. } | Stmt::Atomic { at: access, .. } =
-                stmt
+            if let Stmt::Load { from: access, .. }
+            | Stmt::Store { to: access, .. }
+            | Stmt::Atomic { at: access, .. } = stmt
             {
                 // C adds the offset in the index's type, where it must not wrap either.
                 let last = exps.range(access.index).max.checked_add_signed(access.offset);
@@ -52,7 +53,8 @@ fn narrowed(exps: &mut Exps, old: ExpId, node: Node) -> Option<ExpId> {
         _ => false,
     };
     (is_exact && fits(old)).then(|| {
-        let low = node.map(|operand| if exps.ty(operand) == Ty::U64 { exps.cast(Ty::U32, operand) } else { operand });
+        let low =
+            node.map(|operand| if exps.ty(operand) == Ty::U64 { exps.cast(Ty::U32, operand) } else { operand });
         let low = exps.add(low);
         exps.cast(exps.ty(old), low)
     })

@@ -50,8 +50,8 @@ impl Sharing<'_> {
             let depth = node.operands().iter().map(|operand| self.available[operand].1 + 1).max().unwrap_or(0);
             let mut shared = (self.exps.add(node.map(|operand| self.available[&operand].0)), depth);
             // A cast or a negation of a variable is as short as a name for it.
-            let is_trivial =
-                node.is_leaf() || depth == 1 && matches!(node, Node::Cast(..) | Node::Unary(obsidian_ir::UnOp::Not, _));
+            let is_trivial = node.is_leaf()
+                || depth == 1 && matches!(node, Node::Cast(..) | Node::Unary(obsidian_ir::UnOp::Not, _));
             if !is_trivial && (self.uses[exp.index()] > 1 || depth >= MAX_DEPTH) {
                 let var = self.exps.var_in(self.exps.ty(exp), self.exps.range(exp));
                 stmts.push(Stmt::Let(var, shared.0));

@@ -200,9 +200,9 @@ impl Stmt {
     /// The memory that the statement touches.
     pub fn access(&self) -> Option<Access> {
         match self {
-            Stmt::Load { from: access, .. } | Stmt::Store { to: access, .. } | Stmt::Atomic { at: access, .. } => {
-                Some(*access)
-            }
+            Stmt::Load { from: access, .. }
+            | Stmt::Store { to: access, .. }
+            | Stmt::Atomic { at: access, .. } => Some(*access),
             _ => None,
         }
     }

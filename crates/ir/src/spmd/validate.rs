@@ -46,7 +46,8 @@ impl Kernel {
                 Buffer::Shared(shared) => shared.ty == access.ty,
                 Buffer::Local { ty, .. } => *ty == access.ty,
             };
-            let values = stmt.exps().into_iter().skip(2).copied().chain(stmt.binds().iter().map(|var| var.exp()));
+            let values =
+                stmt.exps().into_iter().skip(2).copied().chain(stmt.binds().iter().map(|var| var.exp()));
             holds_type
                 && matches!(ty(access.index), Ty::U32 | Ty::U64)
                 && ty(access.guard) == Ty::Bool
@@ -55,7 +56,9 @@ impl Kernel {
         access_is_typed
             && match *stmt {
                 Stmt::Let(var, value) | Stmt::Assign(var, value) => ty(var.exp()) == ty(value),
-                Stmt::Shuffle { into, value, width, .. } => ty(into.exp()) == ty(value) && is_part_of_warp(width),
+                Stmt::Shuffle { into, value, width, .. } => {
+                    ty(into.exp()) == ty(value) && is_part_of_warp(width)
+                }
                 Stmt::Barrier { width } => width == self.threads || is_part_of_warp(width),
                 Stmt::If { condition, .. } => ty(condition) == Ty::Bool,
                 Stmt::For { counter, start, end, step, .. } => {

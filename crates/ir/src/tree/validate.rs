@@ -11,8 +11,12 @@ use crate::{Error, ErrorKind, Node, Result, Tape};
 
 impl Program {
     pub fn validate(&self) -> Result<()> {
-        let mut validator =
-            Validator { program: self, scope: Scope::default(), readable: FxHashSet::default(), covers: Vec::new() };
+        let mut validator = Validator {
+            program: self,
+            scope: Scope::default(),
+            readable: FxHashSet::default(),
+            covers: Vec::new(),
+        };
         validator.scope.bind(&self.signature.scalars);
         validator.scoped(&self.body, Level::Grid)
     }
@@ -47,7 +51,8 @@ impl Validator<'_> {
     fn stmt(&mut self, stmt: &Stmt, level: Level) -> Result<()> {
         let program = self.program;
         let readable = &self.readable;
-        let can_use = |array| matches!(program.array(array).storage, Storage::Param(_)) || readable.contains(&array);
+        let can_use =
+            |array| matches!(program.array(array).storage, Storage::Param(_)) || readable.contains(&array);
         let variable = match stmt {
             Stmt::Assign(var, _) | Stmt::Get { from: var, .. } => Some(var.exp()),
             _ => None,
@@ -57,7 +62,9 @@ impl Validator<'_> {
             match self.scope.find_invalid(&program.exps, exp, allowed) {
                 None => {}
                 Some(Node::Var(_)) => return Err(escaped("a value").at(program.line)),
-                Some(Node::Read { array, .. }) => return Err(escaped("this array").at(program.array(array).line)),
+                Some(Node::Read { array, .. }) => {
+                    return Err(escaped("this array").at(program.array(array).line));
+                }
                 Some(node) => return Err(Error::new(ErrorKind::Internal, format!("{node:?} is ill-typed"))),
             }
         }
@@ -106,8 +113,9 @@ fn escaped(what: &str) -> Error {
 }
 
 fn unknown_at_launch(program: &Program) -> Error {
-    Error::build(program.line, "the number of blocks depends on the contents of an array")
-        .help("a length at the level of the grid may depend only on the lengths and scalars that the kernel is given")
+    Error::build(program.line, "the number of blocks depends on the contents of an array").help(
+        "a length at the level of the grid may depend only on the lengths and scalars that the kernel is given",
+    )
 }
 
 fn misplaced(level: Level) -> Error {

@@ -76,7 +76,9 @@ impl<T: Value, N: Length> Pull<T, N> {
         let size = positive(size, "chunk's length");
         let extent = self.extent();
         let padded = self.padded(extent.len, fill);
-        Pull::from_extent(extent.div_ceil(size), move |c| Pull::from_fn(size, move |j| padded.get(c * size + j)))
+        Pull::from_extent(extent.div_ceil(size), move |c| {
+            Pull::from_fn(size, move |j| padded.get(c * size + j))
+        })
     }
 }
 
@@ -104,7 +106,9 @@ impl<T: Item, N: Length> Pull<Pull<T>, N> {
     pub fn flatten_strided(self) -> Pull<T, N> {
         let rows = self.extent();
         let count = rows.len.max(1);
-        Pull::from_extent(rows.mul(self.row_len(), Location::caller()), move |i| self.get(i % count).get(i / count))
+        Pull::from_extent(rows.mul(self.row_len(), Location::caller()), move |i| {
+            self.get(i % count).get(i / count)
+        })
     }
 }
 

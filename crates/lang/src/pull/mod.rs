@@ -114,7 +114,12 @@ impl<T: Item, N: Length> Pull<T, N> {
     #[track_caller]
     fn get_unless_empty(self, index: Exp<usize>) -> T {
         let has_elements = self.extent().len.ne(0);
-        self.get(index.checked(builder::condition(has_elements, FaultKind::Empty, [0.into(); 2], Location::caller())))
+        self.get(index.checked(builder::condition(
+            has_elements,
+            FaultKind::Empty,
+            [0.into(); 2],
+            Location::caller(),
+        )))
     }
 
     /// Applies `f` to every element.
@@ -210,7 +215,8 @@ impl<T: Item, N: Length> Pull<T, N> {
     #[track_caller]
     pub fn into_static(self, len: usize) -> Pull<T> {
         let found = self.extent().len;
-        let check = builder::require(found.eq(len), FaultKind::WrongLength, [found, len.into()], Location::caller());
+        let check =
+            builder::require(found.eq(len), FaultKind::WrongLength, [found, len.into()], Location::caller());
         Pull::from_fn(len, move |i| self.get(i.checked(check)))
     }
 

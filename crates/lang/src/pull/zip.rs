@@ -23,7 +23,8 @@ impl<T: Item, N: Length> Pull<T, N> {
         let mut extent = left.min(right);
         if self.is_half && other.is_half {
             let shown = [left.len, right.len];
-            extent = extent.requiring(left.len.eq(right.len), FaultKind::UnevenParts, shown, Location::caller());
+            extent =
+                extent.requiring(left.len.eq(right.len), FaultKind::UnevenParts, shown, Location::caller());
         }
         Pull::from_extent(extent, move |i| f(self.get(i), other.get(i)))
     }
@@ -42,7 +43,8 @@ impl<T: Value, N: Length> Pull<T, N> {
     pub fn interleave(self, other: Self) -> Self {
         let (left, right, line) = (self.extent(), other.extent(), Location::caller());
         let alternates = (left.len - right.len).le(1);
-        let extent = left.add(right, line).requiring(alternates, FaultKind::WrongLength, [right.len, left.len], line);
+        let extent =
+            left.add(right, line).requiring(alternates, FaultKind::WrongLength, [right.len, left.len], line);
         Self::from_extent(extent, move |i| (i % 2).eq(0).select(self.get(i / 2), other.get(i / 2)))
     }
 

@@ -16,16 +16,22 @@ enum Survey {
 }
 
 fn unavailable(message: impl Into<String>, remedy: &str) -> Error {
-    Error::new(ErrorKind::Unavailable, message).help(format!("{remedy}; OBSIDIAN_DEVICE=sim runs without a GPU"))
+    Error::new(ErrorKind::Unavailable, message)
+        .help(format!("{remedy}; OBSIDIAN_DEVICE=sim runs without a GPU"))
 }
 
 fn survey() -> Result<Survey> {
     let nothing = |message, remedy| Ok(Survey::Nothing(unavailable(message, remedy)));
     match *library::DRIVER {
         Ok(()) => {}
-        Err(Missing::Library) => return nothing("cannot find the CUDA driver (libcuda)", "install NVIDIA's driver"),
+        Err(Missing::Library) => {
+            return nothing("cannot find the CUDA driver (libcuda)", "install NVIDIA's driver");
+        }
         Err(Missing::Symbol(name)) => {
-            return Err(unavailable(format!("the CUDA driver is too old: it lacks `{name}`"), "update the driver"));
+            return Err(unavailable(
+                format!("the CUDA driver is too old: it lacks `{name}`"),
+                "update the driver",
+            ));
         }
     }
     match result::init().and_then(|()| device::get_count()) {

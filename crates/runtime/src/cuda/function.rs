@@ -29,13 +29,19 @@ impl Function {
     pub(crate) fn load(stream: &Arc<CudaStream>, cubin: Vec<u8>, kernel: &spmd::Kernel) -> Result<Self> {
         let spmd::Kernel { ref name, threads, shared_bytes, .. } = *kernel;
         let module = stream.context().load_module(Ptx::from_binary(cubin));
-        let function = module.and_then(|module| module.load_function(name)).doing(format_args!("load `{name}`"))?;
+        let function =
+            module.and_then(|module| module.load_function(name)).doing(format_args!("load `{name}`"))?;
         if shared_bytes > DEFAULT_SHARED_BYTES {
             function
                 .set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)
                 .doing(format_args!("give `{name}` {shared_bytes} bytes of shared memory"))?;
         }
-        Ok(Self { function, threads: threads as u32, shared_bytes: shared_bytes as u32, stream: stream.clone() })
+        Ok(Self {
+            function,
+            threads: threads as u32,
+            shared_bytes: shared_bytes as u32,
+            stream: stream.clone(),
+        })
     }
 
     /// # Safety

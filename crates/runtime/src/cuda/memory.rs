@@ -55,7 +55,11 @@ impl Allocation {
     }
 
     /// Queues `work` on the first `bytes` bytes, unless that is none.
-    fn enqueue(&self, bytes: usize, work: impl FnOnce(CUstream) -> Result<(), DriverError>) -> Result<(), DriverError> {
+    fn enqueue(
+        &self,
+        bytes: usize,
+        work: impl FnOnce(CUstream) -> Result<(), DriverError>,
+    ) -> Result<(), DriverError> {
         assert!(bytes <= self.len, "{bytes} bytes do not fit an allocation of {}", self.len);
         if bytes == 0 {
             return Ok(());

@@ -46,7 +46,10 @@ impl Gpu {
     fn pool(&self) -> Result<Option<CUmemoryPool>, DriverError> {
         let context = self.stream.context();
         // SAFETY: the device is that of a live context.
-        context.has_async_alloc().then(|| unsafe { result::device::get_mem_pool(context.cu_device()) }).transpose()
+        context
+            .has_async_alloc()
+            .then(|| unsafe { result::device::get_mem_pool(context.cu_device()) })
+            .transpose()
     }
 
     /// By default a pool hands its free memory back at each wait, and getting it again is slow.

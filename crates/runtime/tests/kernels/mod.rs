@@ -3,7 +3,9 @@
 use std::panic::Location;
 
 use obsidian_ir::spmd::{self, Access, BufferId, Shared, Stmt};
-use obsidian_ir::{ArrayParam, BinOp, ExpId, Exps, Fault, FaultId, FaultKind, Record, Role, Signature, Ty, Var};
+use obsidian_ir::{
+    ArrayParam, BinOp, ExpId, Exps, Fault, FaultId, FaultKind, Record, Role, Signature, Ty, Var,
+};
 use obsidian_runtime::Source;
 
 pub const THREADS: usize = 32;
@@ -52,8 +54,13 @@ impl Example {
         let spmd::Kernel { exps, faults, body, .. } = &mut copy.kernel;
         faults.push(Fault { kind: FaultKind::OutOfRange, line: Location::caller() });
         let too_large = exps.binary(BinOp::Le, copy.scalar, x);
-        let fail = Stmt::Fail { fault: FaultId(0), shown: [x, copy.scalar].map(|shown| exps.cast(Ty::U64, shown)) };
-        body.push(Stmt::If { condition: exps.and(copy.in_range, too_large), then: vec![fail], otherwise: vec![] });
+        let fail =
+            Stmt::Fail { fault: FaultId(0), shown: [x, copy.scalar].map(|shown| exps.cast(Ty::U64, shown)) };
+        body.push(Stmt::If {
+            condition: exps.and(copy.in_range, too_large),
+            then: vec![fail],
+            otherwise: vec![],
+        });
         copy.store(1, x)
     }
 
@@ -66,7 +73,8 @@ impl Example {
         let x = bump.load(0);
         let kernel = &mut bump.kernel;
         let line = Location::caller();
-        let shared = Shared { ty: Ty::U32, len, width: THREADS, offset: 0, stride: bytes, mutable: false, line };
+        let shared =
+            Shared { ty: Ty::U32, len, width: THREADS, offset: 0, stride: bytes, mutable: false, line };
         kernel.buffers.push(spmd::Buffer::Shared(shared));
         kernel.shared_bytes = bytes;
         let (buffer, index) = (BufferId(1), kernel.thread.exp());

@@ -36,7 +36,14 @@ impl Builder {
             shared_bytes: 8192,
             body: Vec::new(),
         };
-        Self { kernel, blocks, thread: thread.exp(), block: block.exp(), scalars: Vec::new(), arrays: Vec::new() }
+        Self {
+            kernel,
+            blocks,
+            thread: thread.exp(),
+            block: block.exp(),
+            scalars: Vec::new(),
+            arrays: Vec::new(),
+        }
     }
 
     pub fn buffer(&mut self, buffer: Buffer) -> BufferId {
@@ -142,10 +149,17 @@ impl Builder {
 
     /// The outcome, and the last array.
     pub fn launch(&self, seed: u64) -> Result<(Outcome, Vec<u32>), Report> {
-        let mut bytes: Vec<Vec<u8>> =
-            self.arrays.iter().map(|words| words.iter().flat_map(|word| word.to_le_bytes()).collect()).collect();
+        let mut bytes: Vec<Vec<u8>> = self
+            .arrays
+            .iter()
+            .map(|words| words.iter().flat_map(|word| word.to_le_bytes()).collect())
+            .collect();
         let mut arrays: Vec<_> = (bytes.iter_mut().zip(&self.kernel.signature.arrays))
-            .map(|(bytes, param)| if param.role == Role::Input { Memory::Read(bytes) } else { Memory::Write(bytes) })
+            .map(
+                |(bytes, param)| {
+                    if param.role == Role::Input { Memory::Read(bytes) } else { Memory::Write(bytes) }
+                },
+            )
             .collect();
         let outcome = Module::new(&self.kernel).launch(self.blocks, &mut arrays, &self.scalars, seed)?;
         let last = bytes.pop().unwrap_or_default();

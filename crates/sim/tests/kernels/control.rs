@@ -41,7 +41,11 @@ fn loops_keep_what_they_need_from_outside() {
         b.repeat(10, |b, inner| {
             let (before, done) = (b.bind(total.exp()), b.with(BinOp::Eq, inner, 3));
             let after = b.add(before, step);
-            b.push(Stmt::If { condition: done, then: vec![Stmt::Break], otherwise: vec![Stmt::Assign(total, after)] });
+            b.push(Stmt::If {
+                condition: done,
+                then: vec![Stmt::Break],
+                otherwise: vec![Stmt::Assign(total, after)],
+            });
         });
     });
     let total = b.bind(total.exp());
@@ -86,7 +90,10 @@ fn the_first_failure_is_kept_and_excuses_the_outputs() {
     b.push(Stmt::Fail { fault: FaultId(2), shown });
     b.push(Stmt::Fail { fault: FaultId(1), shown });
     let minus = b.kernel.exps.constant(Ty::I8, 0xff);
-    b.push(Stmt::Print { texts: ["a ", ", b ", "."].map(String::from).into(), values: vec![minus, ExpId::TRUE] });
+    b.push(Stmt::Print {
+        texts: ["a ", ", b ", "."].map(String::from).into(),
+        values: vec![minus, ExpId::TRUE],
+    });
     let (outcome, _) = b.launch(0).unwrap();
     assert_eq!(outcome.failure, Some(Failure { fault: FaultId(2), shown: [7, 8] }));
     assert_eq!(outcome.printed, ["a -1, b true."]);

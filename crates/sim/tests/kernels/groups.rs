@@ -72,13 +72,15 @@ fn whole_groups_may_part_ways() {
 
 #[test]
 fn a_group_must_not_finish_in_part() {
-    split(32, |b| b.barrier(48), |_| {}).reports(ReportKind::Divergence, &["barrier 1", "thread 32", "finished"]);
+    split(32, |b| b.barrier(48), |_| {})
+        .reports(ReportKind::Divergence, &["barrier 1", "thread 32", "finished"]);
     split(7, |b| _ = b.shuffle(b.thread, Lane::Xor(1), 8), |_| {})
         .reports(ReportKind::Divergence, &["shuffle 1", "thread 7", "finished"]);
 }
 
 #[test]
 fn a_group_must_wait_at_one_statement() {
-    split(32, |b| b.barrier(48), |b| b.barrier(48)).reports(ReportKind::Divergence, &["barrier 1", "barrier 2"]);
+    split(32, |b| b.barrier(48), |b| b.barrier(48))
+        .reports(ReportKind::Divergence, &["barrier 1", "barrier 2"]);
     split(16, |b| b.barrier(48), |b| b.barrier(32)).reports(ReportKind::Divergence, &["width 48", "width 32"]);
 }

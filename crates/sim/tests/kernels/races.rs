@@ -135,12 +135,17 @@ fn races_are_exactly_the_unordered_conflicts() {
                 b'w' => b.store(at(cell, zero), zero),
                 _ => _ = b.atomic(AtomicOp::Or, at(cell, zero), &[zero]),
             });
-            let mut unordered = accesses.iter().enumerate().filter(|(number, _)| seen[thread] >> number & 1 == 0);
+            let mut unordered =
+                accesses.iter().enumerate().filter(|(number, _)| seen[thread] >> number & 1 == 0);
             races |= unordered.any(|(_, &earlier)| earlier != kind || kind == b'w');
             seen[thread] |= 1 << accesses.len();
             accesses.push(kind);
         }
-        assert_eq!(b.launch(seed).err().map(|report| report.kind), races.then_some(ReportKind::Race), "seed {seed}");
+        assert_eq!(
+            b.launch(seed).err().map(|report| report.kind),
+            races.then_some(ReportKind::Race),
+            "seed {seed}"
+        );
         verdicts[usize::from(races)] += 1;
     }
     assert!(verdicts.iter().all(|&count| count > 500), "{verdicts:?}");

@@ -7,10 +7,18 @@ use smallvec::SmallVec;
 use crate::Array;
 
 /// The arguments of one launch, in the order of the kernel's signature.
+#[doc(hidden)]
 #[derive(Default)]
 pub struct Launch<'a> {
     pub(crate) arrays: SmallVec<[Arg<'a>; 8]>,
     pub(crate) scalars: SmallVec<[u64; 16]>,
+}
+
+impl Launch<'_> {
+    /// Passes each scalar of an element.
+    pub fn value(&mut self, value: impl Element) {
+        value.to_words(&mut |word| self.scalars.push(word));
+    }
 }
 
 /// What can be passed for the parameters `P`: a `T` for an `Exp<T>`, an `&Array` for a `DynPull`, an
@@ -26,7 +34,13 @@ pub trait Arguments<'a, P> {
 
 impl<T: Primitive> Arguments<'_, Exp<T>> for T {
     fn pass(self, launch: &mut Launch<'_>) {
-        launch.scalars.push(self.to_word());
+        launch.value(self);
+    }
+}
+
+impl<'a, P, A: Arguments<'a, P>, const N: usize> Arguments<'a, [P; N]> for [A; N] {
+    fn pass(self, launch: &mut Launch<'a>) {
+        self.into_iter().for_each(|argument| argument.pass(launch));
     }
 }
 
@@ -41,6 +55,21 @@ impl<'a, T: Element<Traced = V>, V: Value<Host = T>> Arguments<'a, GlobalMut<V>>
     fn pass(self, launch: &mut Launch<'a>) {
         launch.scalars.push(self.len() as u64);
         launch.arrays.push(Arg::Write(&mut self.buffer));
+    }
+}
+
+/// A parameter that is any element, for code that is generic over it.
+pub(crate) struct Whole<V>(pub(crate) V);
+
+impl<V: Value> obsidian_lang::Params for Whole<V> {
+    fn declare() -> Self {
+        Self(obsidian_lang::declare_value())
+    }
+}
+
+impl<T: Element> Arguments<'_, Whole<T::Traced>> for Whole<T> {
+    fn pass(self, launch: &mut Launch<'_>) {
+        launch.value(self.0);
     }
 }
 

@@ -4,8 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use obsidian_ir::{Error, ErrorKind, MAX_LEN, Result};
-use obsidian_lang::Element;
+use obsidian_lang::{Element, Exp, Pull};
 use obsidian_runtime::{Buffer, Device};
+
+use crate::arguments::Whole;
+use crate::{DeviceExt, Kernel};
 
 /// An array in a device's memory, which is freed when it is dropped.
 pub struct Array<T> {
@@ -45,6 +48,13 @@ impl<T: Element> Array<T> {
     /// [`Device::cuda_stream`].
     pub fn cuda_ptr(&self) -> Option<u64> {
         self.buffer.cuda_ptr()
+    }
+
+    /// Sets every element to `value`.
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        let fill =
+            Kernel::new("fill", |len: Exp<usize>, value: Whole<T::Traced>| Pull::repeat_n(value.0, len))?;
+        self.device().clone().run_into(&fill, (self.len, Whole(value)), self)
     }
 
     /// Waits for the device, and copies the elements to the host. If a check failed in a launch

@@ -15,6 +15,9 @@ pub trait DeviceExt {
     /// An array in which every bit is zero.
     fn zeros<T: Element>(&self, len: usize) -> Result<Array<T>>;
 
+    /// An array of `len` copies of `value`.
+    fn full<T: Element>(&self, len: usize, value: T) -> Result<Array<T>>;
+
     /// Starts a kernel, and returns its outputs in new arrays. It does not wait: a check that fails
     /// on the device is reported by the next call that does. The first run on each device compiles
     /// the kernel for it.
@@ -36,6 +39,12 @@ impl DeviceExt for Device {
 
     fn zeros<T: Element>(&self, len: usize) -> Result<Array<T>> {
         Array::new(len, |bytes| Buffer::zeroed(self, bytes))
+    }
+
+    fn full<T: Element>(&self, len: usize, value: T) -> Result<Array<T>> {
+        let mut array = Array::new(len, |bytes| Buffer::unwritten(self, bytes))?;
+        array.fill(value)?;
+        Ok(array)
     }
 
     fn run<'a, P, R: Results>(&self, kernel: &Kernel<P, R>, arguments: impl Arguments<'a, P>) -> Result<R> {

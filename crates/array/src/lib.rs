@@ -9,7 +9,7 @@ mod device;
 mod kernel;
 mod results;
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, Launch};
 pub use array::Array;
 pub use device::DeviceExt;
 pub use kernel::Kernel;

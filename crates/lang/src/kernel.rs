@@ -4,9 +4,9 @@
 use std::panic::Location;
 
 use obsidian_ir::tree::{ArrayId, Program, Storage};
-use obsidian_ir::{ArrayParam, Error, MAX_LEN, Range, Result, Role, Tape};
+use obsidian_ir::{ArrayParam, Error, ExpId, MAX_LEN, Range, Result, Role, Tape, Ty};
 
-use crate::element::types;
+use crate::element::{from_fields, types};
 use crate::level::sealed::Sealed;
 use crate::{
     DynPull, Element, Exp, GlobalMut, Grid, IntoPush, Length, Primitive, Pull, Push, Value, Writer, builder,
@@ -23,7 +23,7 @@ pub fn trace<Shape, F: KernelFn<Shape>>(name: &str, f: F) -> Result<Program> {
     Ok(program)
 }
 
-/// A kernel's parameters: an [`Exp`], a [`DynPull`], a [`GlobalMut`], or a tuple of them.
+/// A kernel's parameters: a [`Value`], a [`DynPull`], a [`GlobalMut`], or a tuple or fixed array of them.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a `{Self}`",
     note = "its parameters are `Exp<T>` for a scalar, `DynPull<T>` for an input and `GlobalMut<T>` for an array that it changes"
@@ -57,16 +57,32 @@ pub trait KernelFn<Shape> {
 
 impl<T: Primitive> Params for Exp<T> {
     fn declare() -> Self {
-        declare_scalar(Range::full(T::TY))
+        declare_value()
     }
 }
 
-fn declare_scalar<T: Primitive>(range: Range) -> Exp<T> {
-    Exp::from_id(builder::with(|builder| {
-        let scalar = builder.program.exps.var_in(T::TY, range);
+impl<P: Params, const N: usize> Params for [P; N] {
+    fn declare() -> Self {
+        std::array::from_fn(|_| P::declare())
+    }
+}
+
+/// Declares a parameter for each scalar of a value.
+#[doc(hidden)]
+pub fn declare_value<V: Value>() -> V {
+    from_fields(|_, ty| declare_scalar(ty, Range::full(ty)))
+}
+
+fn declare_len() -> Exp<usize> {
+    Exp::from_id(declare_scalar(Ty::U64, Range::below(MAX_LEN + 1)))
+}
+
+fn declare_scalar(ty: Ty, range: Range) -> ExpId {
+    builder::with(|builder| {
+        let scalar = builder.program.exps.var_in(ty, range);
         builder.program.signature.scalars.push(scalar);
         scalar.exp()
-    }))
+    })
 }
 
 fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
@@ -87,14 +103,14 @@ fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
 
 impl<T: Value> Params for DynPull<T> {
     fn declare() -> Self {
-        let len = declare_scalar(Range::below(MAX_LEN + 1));
+        let len = declare_len();
         Pull::stored(declare_array::<T>(Role::Input, len), len)
     }
 }
 
 impl<T: Value> Params for GlobalMut<T> {
     fn declare() -> Self {
-        let len = declare_scalar(Range::below(MAX_LEN + 1));
+        let len = declare_len();
         Self::new(declare_array::<T>(Role::Mutable, len), len)
     }
 }

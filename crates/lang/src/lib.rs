@@ -22,7 +22,7 @@ mod sequential;
 
 pub use element::{Element, IntoValue, Item, Value};
 pub use exp::Exp;
-pub use kernel::{KernelFn, Outputs, Params, Unzipped, trace};
+pub use kernel::{KernelFn, Outputs, Params, Unzipped, declare_value, trace};
 pub use length::{Bounded, IntoLength, Length};
 pub use level::{Block, Divisible, Grid, Level, Team, Thread, Warp};
 pub use mutable::{AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};

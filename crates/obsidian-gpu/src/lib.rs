@@ -3,7 +3,7 @@
 
 pub use half::{bf16, f16};
 pub use obsidian_algorithms::Collectives;
-pub use obsidian_array::{Arguments, Array, Destinations, DeviceExt, Kernel, Results, Returned};
+pub use obsidian_array::{Arguments, Array, Destinations, DeviceExt, Kernel, Launch, Results, Returned};
 pub use obsidian_compile::Options;
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;

@@ -9,6 +9,14 @@ use crate::{AtomicOp, BinOp, ExpId, Exps, Node, Range, Ty, UnOp};
 impl Exps {
     /// The simplest known expression with the value of `node`.
     pub fn add(&mut self, node: Node) -> ExpId {
+        // First, since the evaluator has no cast to `Bool` and no arithmetic on half floats.
+        match node {
+            Node::Cast(to, a) | Node::Bitcast(to, a) if self.ty(a) == to => return a,
+            Node::Unary(_, a) | Node::Binary(_, a, _) | Node::MulAdd(a, ..) if self.ty(a).is_half() => {
+                return self.through_f32(node);
+            }
+            _ => {}
+        }
         if node.is_exact() && node.operands().iter().all(|&operand| self.as_const(operand).is_some()) {
             let bits = self.apply(node, |operand| self.range(operand).min);
             return self.constant(self.result_type(node), bits);
@@ -20,9 +28,6 @@ impl Exps {
             Node::Select(condition, a, b) => self.fold_select(condition, a, b),
             Node::Cast(to, a) => self.fold_cast(to, a),
             Node::Bitcast(to, a) => self.fold_bitcast(to, a),
-            Node::Unary(_, a) | Node::Binary(_, a, _) | Node::MulAdd(a, ..) if self.ty(a).is_half() => {
-                Some(self.through_f32(node))
-            }
             Node::Unary(op, a) => self.fold_unary(op, a),
             Node::Binary(op, a, b) => self.fold_binary(op, a, b),
             Node::MulAdd(..) => None,
@@ -145,9 +150,6 @@ impl Exps {
 
     fn fold_cast(&mut self, to: Ty, a: ExpId) -> Option<ExpId> {
         let from = self.ty(a);
-        if from == to {
-            return Some(a);
-        }
         if (from.is_half() || to.is_half()) && from != Ty::F32 && to != Ty::F32 {
             let single = self.cast(Ty::F32, a);
             return Some(self.cast(to, single));
@@ -166,7 +168,6 @@ impl Exps {
 
     fn fold_bitcast(&mut self, to: Ty, a: ExpId) -> Option<ExpId> {
         match self.node(a) {
-            _ if self.ty(a) == to => Some(a),
             Node::Bitcast(_, inner) => Some(self.add(Node::Bitcast(to, inner))),
             _ => None,
         }

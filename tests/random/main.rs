@@ -1,0 +1,58 @@
+//! Seeded random programs must agree in placed mode, in plain mode and with plain Rust.
+//!
+//! A seed gives a description, which is interpreted twice: into the language, and directly on `Vec`.
+//! Seeds are spread over all cores. A failure prints its seed, options and description.
+//!
+//! | variable | meaning | default |
+//! | --- | --- | --- |
+//! | `OBSIDIAN_FIRST_SEED` | the first seed | 0 |
+//! | `OBSIDIAN_SEEDS` | how many programs of each family run | 300 |
+//! | `OBSIDIAN_DEVICE` | `sim` or `cuda:0` | the first GPU, or the simulator |
+
+mod dice;
+mod scalars;
+mod seeds;
+mod stages;
+
+use dice::Dice;
+use obsidian_gpu::prelude::*;
+use obsidian_ir::spmd::Stmt;
+
+/// Any width and launch, placed or plain.
+fn any_options(dice: &mut Dice) -> Options {
+    let width =
+        if dice.percent(80) { 1 << dice.range(0..=10) } else { dice.pick(&[3, 17, 33, 48, 96, 100, 1000]) };
+    let options = if dice.percent(90) { Options::new().width(width) } else { Options::new() };
+    let options = if dice.percent(20) { options.plain() } else { options };
+    if dice.percent(25) { options.blocks(dice.range(1..=3) as u32) } else { options }
+}
+
+#[test]
+fn stage_programs_agree() {
+    seeds::check_all(|dice| {
+        let options = vec![Options::new(), Options::new().plain(), any_options(dice), any_options(dice)];
+        (stages::generate(dice), options)
+    });
+}
+
+#[test]
+fn scalar_programs_agree() {
+    seeds::check_all(|dice| (scalars::generate(dice), vec![Options::new(), any_options(dice)]));
+}
+
+/// Agreement would say little if every program took the same path through the compiler.
+#[test]
+fn stage_programs_reach_registers_shuffles_and_shared_memory() -> Result<()> {
+    let (mut shuffled, mut unshared, mut fell_back) = (0, 0, 0);
+    for seed in 0..100 {
+        let program = stages::generate(&mut Dice::new(seed));
+        let (placed, plain) = (program.spmd(Options::new())?, program.spmd(Options::new().plain())?);
+        let shuffles = |stmt: &Stmt| matches!(stmt, Stmt::Shuffle { .. });
+        assert_eq!(plain.count(shuffles), 0, "seed {seed}");
+        shuffled += usize::from(placed.count(shuffles) > 0);
+        unshared += usize::from(placed.shared_bytes == 0 && plain.shared_bytes > 0);
+        fell_back += usize::from(placed.shared_bytes > 0);
+    }
+    assert!(shuffled.min(unshared).min(fell_back) >= 5, "{shuffled}, {unshared} and {fell_back} of 100");
+    Ok(())
+}

@@ -16,8 +16,8 @@ use crate::arguments::Launch;
 /// A program for the GPU, with parameters `P` and results `R`. Building one needs no GPU. It can be
 /// run on any device, from any thread.
 pub struct Kernel<P, R> {
-    proved: Proved,
-    options: Options,
+    pub(crate) proved: Proved,
+    pub(crate) options: Options,
     /// For the default target.
     compiled: Compiled,
     /// From the scalars: the number of tiles, each output's length, and each requirement.

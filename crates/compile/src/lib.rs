@@ -15,7 +15,10 @@ mod prove;
 mod simplify;
 
 use obsidian_ir::spmd::Kernel;
-use obsidian_ir::{Error, ErrorKind, ExpId, Result, WARP_SIZE};
+use obsidian_ir::{Error, ErrorKind, ExpId, Exps, Result, WARP_SIZE};
+
+use lower::Lowered;
+use plan::Plan;
 
 pub use options::{Options, Target};
 pub use print::cuda;
@@ -49,6 +52,23 @@ pub struct Compiled {
 
 impl Proved {
     pub fn compile(&self, options: &Options, target: &Target) -> Result<Compiled> {
+        let print = |_: &Plan, _: &mut Exps, Lowered { kernel, tiles, .. }| Compiled {
+            cuda: cuda(&kernel),
+            kernel,
+            tiles,
+        };
+        self.run_passes(options, target, |_, _| {}, print)
+    }
+
+    /// Shows `after` the kernel as each pass leaves it, and hands the last to `finish`. The passes
+    /// start again from `lower` if the teams of a block do not fit its shared memory.
+    fn run_passes<R>(
+        &self,
+        options: &Options,
+        target: &Target,
+        mut after: impl FnMut(&str, &Kernel),
+        finish: impl FnOnce(&Plan, &mut Exps, Lowered) -> R,
+    ) -> Result<R> {
         options.validate()?;
         let shared_bytes = target.shared_bytes.min(options.shared_bytes.unwrap_or(usize::MAX));
         let target = Target { loops: target.loops || options.blocks.is_some(), shared_bytes, ..*target };
@@ -56,14 +76,17 @@ impl Proved {
             let can_pack = plan.width <= WARP_SIZE && plan.width.is_power_of_two();
             let mut threads = if can_pack { PACKED_THREADS } else { plan.width };
             loop {
-                let (mut kernel, tiles) = lower::run(plan, exps.clone(), threads, &target);
-                validate(&kernel, "lower")?;
+                let mut lowered = lower::run(plan, exps.clone(), threads, &target);
+                let kernel = &mut lowered.kernel;
+                validate(kernel, "lower")?;
+                after("lower", kernel);
                 for (name, pass) in PASSES {
-                    pass(&mut kernel);
-                    validate(&kernel, name)?;
+                    pass(kernel);
+                    validate(kernel, name)?;
+                    after(name, kernel);
                 }
-                match memory_map::check_limits(&kernel, &target) {
-                    Ok(()) => return Ok(Compiled { cuda: cuda(&kernel), kernel, tiles }),
+                match memory_map::check_limits(kernel, &target) {
+                    Ok(()) => return Ok(finish(plan, exps, lowered)),
                     // Fewer teams in a block need less.
                     Err(_) if threads > plan.width => threads /= 2,
                     Err(error) => return Err(error),

@@ -41,8 +41,17 @@ struct Lowering<'a> {
     tiles: ExpId,
 }
 
-/// The kernel, for CUDA blocks of `threads`, and the number of tiles that a launch has.
-pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) -> (Kernel, ExpId) {
+pub(crate) struct Lowered {
+    pub(crate) kernel: Kernel,
+    /// The number of tiles that a launch has.
+    pub(crate) tiles: ExpId,
+    /// The buffers of each array that has any.
+    #[expect(dead_code)]
+    pub(crate) buffers: FxHashMap<ArrayId, Vec<BufferId>>,
+}
+
+/// The kernel, for CUDA blocks of `threads`.
+pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) -> Lowered {
     let program = plan.survey.program;
     let thread = exps.var_in(Ty::U32, Range::below(threads as u64));
     let [block, blocks] = [(); 2].map(|()| exps.var_in(Ty::U32, Range::below(1 << 31)));
@@ -76,7 +85,7 @@ pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) 
         tiles,
     };
     lowering.kernel.body = lowering.team_list(&program.body);
-    (lowering.kernel, lowering.tiles)
+    Lowered { kernel: lowering.kernel, tiles: lowering.tiles, buffers: lowering.buffers }
 }
 
 impl Lowering<'_> {

@@ -25,6 +25,12 @@ impl Lowering<'_> {
         let (plan, number) = (self.plan, self.plan.survey.number(stmt));
         let tabled = plan.survey.stages[number].tabled.as_ref();
         self.barrier();
+        if plan.survey.stages[number].arrays_read().next().is_some() {
+            self.emit(spmd::Stmt::Comment(spmd::Heading {
+                stage: number,
+                text: "the whole team reads".into(),
+            }));
+        }
         let mark = self.scope.mark();
         if let (Some(tabled), Some(passes)) = (tabled, &plan.passes[number]) {
             let known = self.read_team_arrays(tabled, &passes[0]);
@@ -60,7 +66,8 @@ impl Lowering<'_> {
         let in_registers = survey.defines[number].is_some_and(|array| self.plan.layouts.contains_key(&array));
         let count = survey.stages[number].count;
         let items = if count == 1 { "1 item".into() } else { format!("{count} items") };
-        self.emit(spmd::Stmt::Comment(if in_registers { format!("{items}, into registers") } else { items }));
+        let text = if in_registers { format!("{items}, into registers") } else { items };
+        self.emit(spmd::Stmt::Comment(spmd::Heading { stage: number, text }));
     }
 
     fn unrolled(&mut self, number: usize, stage: &Stage, tabled: &Tabled, passes: &[Pass]) {

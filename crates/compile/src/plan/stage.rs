@@ -133,6 +133,12 @@ impl<'a> Stage<'a> {
             .collect();
         Self { level, item, count, body, tabled, reads_anywhere }
     }
+
+    /// The inputs and computed arrays that it reads, some of them more than once.
+    pub(crate) fn arrays_read(&self) -> impl Iterator<Item = ArrayId> {
+        let sites = self.tabled.iter().flat_map(|tabled| &tabled.sites);
+        sites.map(|site| site.array).chain(self.reads_anywhere.iter().copied())
+    }
 }
 
 struct Surveyor<'p> {

@@ -13,10 +13,10 @@ pub(crate) const BANKS: usize = 32;
 pub(crate) const BANK_BYTES: usize = 4;
 
 /// One instruction: the first element of each thread, and how many bytes each moves.
-pub(super) struct Instruction {
-    elements: Vec<u32>,
-    element_bytes: usize,
-    bytes: usize,
+pub(crate) struct Instruction {
+    pub(crate) elements: Vec<u32>,
+    pub(crate) element_bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 /// Joins accesses to neighbouring elements, up to `max_bytes`, as the simplifier will.
@@ -76,12 +76,16 @@ impl Instruction {
 
     /// The turns that shared memory takes to serve the instruction, and the fewest that it could.
     pub(super) fn bank_turns(&self) -> (usize, usize) {
+        self.bank_queues().fold((0, 0), |(turns, fewest), longest| (turns + longest, fewest + longest.min(1)))
+    }
+
+    /// For each group of lanes that is served together, the most words that it wants of one bank.
+    pub(crate) fn bank_queues(&self) -> impl Iterator<Item = usize> {
         let lanes = (BANKS * BANK_BYTES / self.bytes.max(BANK_BYTES)).max(1);
-        self.elements.chunks(lanes).fold((0, 0), |(turns, fewest), group| {
+        self.elements.chunks(lanes).map(|group| {
             let mut queues = [0; BANKS];
             self.units(group, BANK_BYTES).into_iter().for_each(|word| queues[word % BANKS] += 1);
-            let longest = queues.into_iter().max().unwrap_or(0);
-            (turns + longest, fewest + longest.min(1))
+            queues.into_iter().max().unwrap_or(0)
         })
     }
 }

@@ -72,7 +72,7 @@ impl Printer<'_> {
 
     fn stmt(&mut self, stmt: &Stmt) {
         match stmt {
-            Stmt::Comment(text) => self.line(format!("// {text}")),
+            Stmt::Comment(heading) => self.line(format!("// {}", heading.text)),
             Stmt::Let(var, value) => {
                 let value = self.exp(*value);
                 self.bind(*var, value);

@@ -72,9 +72,16 @@ pub enum Lane {
     Xor(u32),
 }
 
+/// Says that the statements up to the next heading come from one stage of the plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Heading {
+    pub stage: usize,
+    pub text: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stmt {
-    Comment(String),
+    Comment(Heading),
     Let(Var, ExpId),
     /// A variable that can be assigned. It starts as zero.
     Declare(Var),

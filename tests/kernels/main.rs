@@ -1,5 +1,6 @@
 //! End-to-end tests of kernels. They run on the device that `OBSIDIAN_DEVICE` picks.
 
+mod elements;
 mod errors;
 mod simulator;
 mod snapshots;

@@ -36,7 +36,7 @@ pub fn on_tiles(
     })
 }
 
-pub fn run(kernel: &TileKernel, input: &[u32]) -> Result<Vec<u32>> {
+pub fn run<T: Value, U: Element>(kernel: &Kernel<DynPull<T>, Array<U>>, input: &[T::Host]) -> Result<Vec<U>> {
     let gpu = gpu();
     gpu.run(kernel, &gpu.upload(input)?)?.to_vec()
 }

@@ -7,7 +7,12 @@ use obsidian_ir::{ExpId, Field, Record, Result, Ty};
 
 use crate::{Exp, Primitive, builder};
 
-/// A host type that a device array can hold: a scalar, or a tuple or fixed array of elements.
+/// A host type that a device array can hold: a scalar, or a tuple, fixed array or
+/// `#[derive(Element)]` struct of elements.
+#[diagnostic::on_unimplemented(
+    message = "a device array cannot hold a `{Self}`",
+    note = "an element is a `bool`, a number of up to 64 bits, or a tuple, fixed array or `#[derive(Element)]` struct of elements"
+)]
 pub trait Element: Copy + Send + Sync + 'static {
     /// The same shape with an [`Exp`] for each scalar.
     type Traced: Value<Host = Self>;
@@ -100,6 +105,13 @@ pub trait IntoValue {
 
     /// Turns every host scalar into a constant.
     fn into_value(self) -> Self::Value;
+}
+
+/// A host value as constants.
+pub fn constant<T: Element>(value: T) -> T::Traced {
+    let mut words = Vec::new();
+    value.to_words(&mut |word| words.push(word));
+    from_fields(|field, ty| builder::exps(|exps| exps.constant(ty, words[field])))
 }
 
 pub(crate) fn ids<V: Value>(value: V) -> Vec<ExpId> {

@@ -31,6 +31,14 @@ pub use pull::{BoundedPull, DynPull, Pull};
 pub use push::{DynPush, IntoPush, Push, Writer};
 pub use sequential::{Sequential, Var};
 
+/// What `#[derive(Element)]` expands to.
+#[doc(hidden)]
+pub mod derived {
+    pub use obsidian_ir::{ExpId, Field};
+
+    pub use crate::element::constant;
+}
+
 /// Calls a macro once for each size of tuple, with two type names and an index for each field.
 #[doc(hidden)]
 #[macro_export]

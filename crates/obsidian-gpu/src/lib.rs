@@ -5,6 +5,7 @@ pub use half::{bf16, f16};
 pub use obsidian_algorithms::Collectives;
 pub use obsidian_array::{Arguments, Array, Destinations, DeviceExt, Kernel, Launch, Results, Returned};
 pub use obsidian_compile::Options;
+pub use obsidian_derive::Element;
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;
 pub use obsidian_runtime::{Device, DeviceInfo, cudarc};

@@ -1,44 +1,79 @@
 // Every configuration that the benchmark tries, and the C interface through which it finds them.
 #include <cub/version.cuh>
 
+#include "compactions.cuh"
 #include "floors.cuh"
+#include "histograms.cuh"
+#include "reductions.cuh"
 #include "scans.cuh"
 #include "short_tiles.cuh"
 #include "sorts.cuh"
-#include "sums.cuh"
 
 // `Entry` in src/peers.rs has the same fields.
 struct Entry {
   const char* task;
   const char* name;
   size_t tile;
+  size_t outputs;  // For each tile.
   cudaError_t (*call)(const Call&);
 };
 
 // In a name, "32x8" is 32 threads with 8 items each.
 #define NAME(PRIMITIVE, G, K, NOTE) G <= 32 ? "Warp" PRIMITIVE " " #G "x" #K NOTE : "Block" PRIMITIVE " " #G "x" #K NOTE
-#define SUM(N, G, K) {"sum", NAME("Reduce", G, K, ""), N, launch<G, team_sum<N, G, K>>}
-#define SEGMENTED_SUM(N) {"sum", "DeviceSegmentedReduce", N, segmented_sum<N>}
-#define SCAN(N, G, K, ACCESS) {"scan", NAME("Scan", G, K, " " #ACCESS), N, launch<G, team_scan<N, G, K, ACCESS>>}
-#define STRIPED_SCAN(N, G, K) {"scan", NAME("Scan", G, K, " striped"), N, launch<G, striped_scan<N, G, K>>}
-#define SERIAL_SCAN(N) {"scan", "BlockLoad, a tile a thread", N, launch<1, tile_a_thread<N, SerialScan>>}
-#define MERGE(N, G, K, STORE) {"sort", NAME("MergeSort", G, K, " " #STORE), N, launch<G, merge_sort<N, G, K, STORE>>}
-#define RADIX(G, K, BITS) {"sort", "BlockRadixSort " #G "x" #K " " #BITS " bits", G * K, launch_radix_sort<G, K, BITS>}
-#define SERIAL_SORT(N) {"sort", "StableOddEvenSort 1x" #N, N, launch<1, tile_a_thread<N, SerialSort>>}
+#define SUM(N, G, K) {"sum", NAME("Reduce", G, K, ""), N, 1, launch<G, team_sum<N, G, K>>}
+#define SEGMENTED_SUM(N) {"sum", "DeviceSegmentedReduce", N, 1, segmented_sum<N>}
+#define UNORDERED(N, G, K) SUM(N, G, K), \
+    {"min", NAME("Reduce", G, K, ""), N, 1, launch<G, team_min<N, G, K>>}, \
+    {"max", NAME("Reduce", G, K, ""), N, 1, launch<G, team_max<N, G, K>>}, \
+    {"argmax", NAME("Reduce", G, K, ""), N, 1, launch<G, team_argmax<N, G, K>>}, \
+    {"histogram", "BlockHistogram " #G "x" #K, N, BINS<N>, launch<G, team_histogram<N, G, K>>}
+#define ORDERED(N, G, K, ACCESS) \
+    {"reduce", NAME("Reduce", G, K, " " #ACCESS), N, 1, launch<G, ordered_reduce<N, G, K, ACCESS>>}
+#define SCAN_OF(KIND, N, G, K, ACCESS) \
+    {#KIND, NAME("Scan", G, K, " " #ACCESS), N, N, launch<G, team_scan<N, G, K, KIND, ACCESS>>}
+#define STRIPED_SCAN_OF(KIND, N, G, K) {#KIND, NAME("Scan", G, K, " striped"), N, N, launch<G, striped_scan<N, G, K, KIND>>}
+#define SERIAL_SCAN_OF(KIND, N) {#KIND, "BlockLoad, a tile a thread", N, N, launch<1, tile_a_thread<N, SerialScan<KIND>>>}
+#define SCAN(...) SCAN_OF(scan, __VA_ARGS__), SCAN_OF(exclusive_scan, __VA_ARGS__)
+#define STRIPED_SCAN(...) STRIPED_SCAN_OF(scan, __VA_ARGS__), STRIPED_SCAN_OF(exclusive_scan, __VA_ARGS__)
+#define SERIAL_SCAN(N) SERIAL_SCAN_OF(scan, N), SERIAL_SCAN_OF(exclusive_scan, N)
+#define COMPACT(N, G, K, RUN) {"compact", NAME("Scan", G, K, " runs of " #RUN), N, N, launch<G, team_compact<N, G, K, RUN>>}
+#define MERGE(N, G, K, STORE) {"sort", NAME("MergeSort", G, K, " " #STORE), N, N, launch<G, merge_sort<N, G, K, STORE>>}
+#define RADIX(N, G, K, BITS) {"sort", "BlockRadixSort " #G "x" #K " " #BITS " bits", N, N, launch_radix_sort<N, G, K, BITS>}
+#define SERIAL_SORT(N) {"sort", "StableOddEvenSort 1x" #N, N, N, launch<1, tile_a_thread<N, SerialSort>>}
 
 static const Entry ENTRIES[] = {
-    {"read", "read kernel x2", 1, launch_stream<2, false>},
-    {"read", "read kernel x4", 1, launch_stream<4, false>},
-    {"read", "read kernel x8", 1, launch_stream<8, false>},
-    {"copy", "copy kernel x1", 1, launch_stream<1, true>},
-    {"copy", "copy kernel x4", 1, launch_stream<4, true>},
-    {"copy", "cudaMemcpyAsync", 1, device_memcpy},
+    {"read", "read kernel x2", 1, 0, launch_stream<2, false>},
+    {"read", "read kernel x4", 1, 0, launch_stream<4, false>},
+    {"read", "read kernel x8", 1, 0, launch_stream<8, false>},
+    {"copy", "copy kernel x1", 1, 1, launch_stream<1, true>},
+    {"copy", "copy kernel x4", 1, 1, launch_stream<4, true>},
+    {"copy", "cudaMemcpyAsync", 1, 1, device_memcpy},
 
-    SUM(32, 2, 16), SUM(32, 4, 8), SUM(32, 8, 4), SEGMENTED_SUM(32),
-    SUM(256, 8, 32), SUM(256, 16, 16), SUM(256, 32, 8), SEGMENTED_SUM(256),
-    SUM(1024, 32, 32), SUM(1024, 64, 16), SUM(1024, 128, 8), SUM(1024, 256, 4), SEGMENTED_SUM(1024),
-    SUM(4096, 64, 64), SUM(4096, 128, 32), SUM(4096, 256, 16), SUM(4096, 512, 8), SEGMENTED_SUM(4096),
+    UNORDERED(32, 2, 16), UNORDERED(32, 4, 8), UNORDERED(32, 8, 4), SEGMENTED_SUM(32),
+    UNORDERED(256, 8, 32), UNORDERED(256, 16, 16), UNORDERED(256, 32, 8), SEGMENTED_SUM(256),
+    UNORDERED(1000, 32, 32), UNORDERED(1000, 64, 16), UNORDERED(1000, 128, 8), UNORDERED(1000, 256, 4),
+    SEGMENTED_SUM(1000),
+    UNORDERED(1024, 32, 32), UNORDERED(1024, 64, 16), UNORDERED(1024, 128, 8), UNORDERED(1024, 256, 4),
+    SEGMENTED_SUM(1024),
+    UNORDERED(4096, 64, 64), UNORDERED(4096, 128, 32), UNORDERED(4096, 256, 16), UNORDERED(4096, 512, 8),
+    SEGMENTED_SUM(4096),
     SUM(16384, 256, 64), SUM(16384, 512, 32), SUM(16384, 1024, 16), SEGMENTED_SUM(16384),
+
+    ORDERED(32, 8, 4, vectorised), ORDERED(32, 4, 8, vectorised), ORDERED(32, 2, 16, vectorised),
+    ORDERED(256, 32, 8, vectorised), ORDERED(256, 16, 16, vectorised), ORDERED(256, 32, 8, transposed),
+    ORDERED(256, 16, 16, transposed),
+    ORDERED(1000, 256, 4, vectorised), ORDERED(1000, 128, 8, vectorised), ORDERED(1000, 64, 16, vectorised),
+    ORDERED(1000, 64, 16, transposed), ORDERED(1000, 32, 32, transposed),
+    ORDERED(1024, 256, 4, vectorised), ORDERED(1024, 128, 8, vectorised), ORDERED(1024, 64, 16, vectorised),
+    ORDERED(1024, 64, 16, transposed), ORDERED(1024, 32, 32, transposed),
+    ORDERED(4096, 512, 8, vectorised), ORDERED(4096, 256, 16, vectorised), ORDERED(4096, 256, 16, transposed),
+    ORDERED(4096, 128, 32, transposed),
+
+    COMPACT(32, 8, 4, 4), COMPACT(32, 4, 8, 4), COMPACT(32, 4, 8, 8),
+    COMPACT(256, 32, 8, 4), COMPACT(256, 32, 8, 8), COMPACT(256, 16, 16, 4), COMPACT(256, 64, 4, 4),
+    COMPACT(1000, 256, 4, 4), COMPACT(1000, 128, 8, 4), COMPACT(1000, 128, 8, 8), COMPACT(1000, 32, 32, 4),
+    COMPACT(1024, 256, 4, 4), COMPACT(1024, 128, 8, 4), COMPACT(1024, 128, 8, 8), COMPACT(1024, 32, 32, 4),
+    COMPACT(4096, 512, 8, 4), COMPACT(4096, 512, 8, 8), COMPACT(4096, 256, 16, 4), COMPACT(4096, 256, 16, 16),
 
     SCAN(32, 8, 4, vectorised), SCAN(32, 4, 8, vectorised), STRIPED_SCAN(32, 4, 8), SERIAL_SCAN(32),
     SCAN(33, 4, 9, direct), SCAN(33, 8, 5, direct), SCAN(33, 16, 3, direct), SCAN(33, 8, 5, transposed),
@@ -62,12 +97,18 @@ static const Entry ENTRIES[] = {
     MERGE(128, 8, 17, transposed),
     MERGE(256, 32, 8, vectorised), MERGE(256, 16, 16, vectorised), MERGE(256, 16, 16, transposed),
     MERGE(256, 8, 32, vectorised), MERGE(256, 32, 9, transposed), MERGE(256, 16, 17, transposed),
-    MERGE(256, 8, 33, transposed), RADIX(32, 8, 4),
+    MERGE(256, 8, 33, transposed), RADIX(256, 32, 8, 4),
+    MERGE(1000, 64, 16, vectorised), MERGE(1000, 32, 32, vectorised), MERGE(1000, 128, 9, transposed),
+    MERGE(1000, 64, 17, transposed), MERGE(1000, 32, 33, transposed), RADIX(1000, 128, 8, 4),
+    RADIX(1000, 64, 16, 4), RADIX(1000, 64, 16, 5), RADIX(1000, 32, 32, 4), RADIX(1000, 32, 32, 5),
+    RADIX(1000, 32, 32, 6),
     MERGE(1024, 128, 8, vectorised), MERGE(1024, 64, 16, vectorised), MERGE(1024, 32, 32, vectorised),
     MERGE(1024, 128, 9, transposed), MERGE(1024, 64, 17, transposed), MERGE(1024, 32, 33, transposed),
-    RADIX(128, 8, 4), RADIX(64, 16, 4), RADIX(64, 16, 5), RADIX(32, 32, 4), RADIX(32, 32, 5), RADIX(32, 32, 6),
+    RADIX(1024, 128, 8, 4), RADIX(1024, 64, 16, 4), RADIX(1024, 64, 16, 5),
+    RADIX(1024, 32, 32, 4), RADIX(1024, 32, 32, 5), RADIX(1024, 32, 32, 6),
     MERGE(4096, 256, 16, vectorised), MERGE(4096, 256, 17, transposed), MERGE(4096, 128, 33, transposed),
-    RADIX(256, 16, 4), RADIX(256, 16, 5), RADIX(128, 32, 4), RADIX(128, 32, 5), RADIX(128, 32, 6),
+    RADIX(4096, 256, 16, 4), RADIX(4096, 256, 16, 5), RADIX(4096, 128, 32, 4),
+    RADIX(4096, 128, 32, 5), RADIX(4096, 128, 32, 6),
 };
 
 extern "C" {

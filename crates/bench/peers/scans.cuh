@@ -5,9 +5,16 @@
 
 #include "team.cuh"
 
-template <int K> __device__ void thread_scan(u32* items, u32 before) {
+// Named as the tasks are.
+enum Scan { scan, exclusive_scan };
+
+template <int K, Scan KIND> __device__ void thread_scan(u32* items, u32 before) {
 #pragma unroll
-  for (int j = 0; j < K; j++) items[j] = before += items[j];
+  for (int j = 0; j < K; j++) {
+    u32 after = before + items[j];
+    items[j] = KIND == scan ? after : before;
+    before = after;
+  }
 }
 
 template <int K> __device__ u32 thread_sum(const u32* items) {
@@ -22,7 +29,7 @@ using TeamScan = typename Team<G>::template Pick<cub::WarpScan<u32, (G < 32 ? G 
                                                  cub::BlockScan<u32, G, cub::BLOCK_SCAN_WARP_SCANS>>;
 
 // Each thread has K neighbours.
-template <int N, int G, int K, Access ACCESS>
+template <int N, int G, int K, Scan KIND, Access ACCESS>
 __global__ void __launch_bounds__(Team<G>::THREADS) team_scan(const u32* __restrict__ in, u32* out, size_t tiles) {
   using T = Team<G>;
   using Tile = Blocked<N, G, K, ACCESS>;
@@ -34,17 +41,18 @@ __global__ void __launch_bounds__(Team<G>::THREADS) team_scan(const u32* __restr
   if constexpr (T::IS_WARP) {
     u32 before;
     TeamScan<G>(storage[T::slot()]).ExclusiveSum(thread_sum<K>(items), before);
-    thread_scan<K>(items, before);
+    thread_scan<K, KIND>(items, before);
     if constexpr (Tile::EXCHANGES) T::sync();
   } else {
     // Its barrier also frees `exchange`.
-    TeamScan<G>(storage[0]).InclusiveSum(items, items);
+    if constexpr (KIND == scan) TeamScan<G>(storage[0]).InclusiveSum(items, items);
+    else TeamScan<G>(storage[0]).ExclusiveSum(items, items);
   }
   Tile::store(exchange[T::slot()], out + T::tile() * N, items);
 }
 
 // Each thread has K / 4 striped vectors, and the team scans one stripe a round. Every access is coalesced.
-template <int N, int G, int K>
+template <int N, int G, int K, Scan KIND>
 __global__ void __launch_bounds__(Team<G>::THREADS) striped_scan(const u32* __restrict__ in, u32* out, size_t tiles) {
   using T = Team<G>;
   __shared__ typename TeamScan<G>::TempStorage storage[T::PER_BLOCK][K / 4];
@@ -55,7 +63,7 @@ __global__ void __launch_bounds__(Team<G>::THREADS) striped_scan(const u32* __re
   for (int round = 0; round < K / 4; round++) {
     u32 before, total;
     TeamScan<G>(storage[T::slot()][round]).ExclusiveSum(thread_sum<4>(items + 4 * round), before, total);
-    thread_scan<4>(items + 4 * round, carry + before);
+    thread_scan<4, KIND>(items + 4 * round, carry + before);
     carry += total;
   }
   store_vectors<N, G, G>(out + T::tile() * N, T::lane(), items);

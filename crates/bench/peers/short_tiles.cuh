@@ -5,8 +5,8 @@
 #include "scans.cuh"
 #include "sorts.cuh"
 
-struct SerialScan {
-  template <int N> __device__ static void run(u32 (&items)[N]) { thread_scan<N>(items, 0); }
+template <Scan KIND> struct SerialScan {
+  template <int N> __device__ static void run(u32 (&items)[N]) { thread_scan<N, KIND>(items, 0); }
 };
 
 struct SerialSort {

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(Team<G>::THREADS) merge_sort(const u32* __rest
   } storage[T::PER_BLOCK];
   if (T::is_idle(tiles)) return;
   u32 keys[K];
-  if constexpr (N == G * K) load_striped<N, G>(in + T::tile() * N, keys);
+  if constexpr (K % 4 == 0) load_striped<N, G>(in + T::tile() * N, keys, UINT32_MAX);
   else cub::LoadDirectStriped<G>(T::lane(), in + T::tile() * N, keys, N, UINT32_MAX);
   Sort(storage[T::slot()].sort).Sort(keys, Less{});
   if constexpr (Tile::EXCHANGES) T::sync();
@@ -30,17 +30,19 @@ __global__ void __launch_bounds__(Team<G>::THREADS) merge_sort(const u32* __rest
 }
 
 // BlockRadixSort has no form for a warp, so even a team of 32 has a block to itself.
-template <int G, int K, int BITS> __global__ void __launch_bounds__(G) radix_sort(const u32* __restrict__ in, u32* out) {
+template <int N, int G, int K, int BITS>
+__global__ void __launch_bounds__(G) radix_sort(const u32* __restrict__ in, u32* out) {
   using Sort = cub::BlockRadixSort<u32, G, K, cub::NullType, BITS>;
   __shared__ typename Sort::TempStorage storage;
-  size_t start = size_t(blockIdx.x) * G * K;
+  size_t start = size_t(blockIdx.x) * N;
   u32 keys[K];
-  load_striped<G * K, G>(in + start, keys);
+  load_striped<N, G>(in + start, keys, UINT32_MAX);
   Sort(storage).SortBlockedToStriped(keys);
-  cub::StoreDirectStriped<G>(threadIdx.x, out + start, keys);
+  if constexpr (N == G * K) cub::StoreDirectStriped<G>(threadIdx.x, out + start, keys);
+  else cub::StoreDirectStriped<G>(threadIdx.x, out + start, keys, N);
 }
 
-template <int G, int K, int BITS> cudaError_t launch_radix_sort(const Call& call) {
-  radix_sort<G, K, BITS><<<call.tiles, G, 0, call.stream>>>(call.in, call.out);
+template <int N, int G, int K, int BITS> cudaError_t launch_radix_sort(const Call& call) {
+  radix_sort<N, G, K, BITS><<<call.tiles, G, 0, call.stream>>>(call.in, call.out);
   return cudaGetLastError();
 }

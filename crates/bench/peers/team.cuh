@@ -46,13 +46,14 @@ template <int G, auto KERNEL> cudaError_t launch(const Call& call) {
 // Each of these gives a thread K neighbours.
 enum Access { vectorised, transposed, direct };
 
-// Vector `j` of a thread is vector `first + j * STRIDE` of the tile. Past the tile's end it is zero.
-template <int N, int G, int STRIDE, int K> __device__ void load_vectors(const u32* tile, int first, u32 (&items)[K]) {
-  static_assert(N % 4 == 0 && K % 4 == 0);
+// Vector `j` of a thread is vector `first + j * STRIDE` of the tile. Past the tile's end it is `fill`.
+template <int N, int G, int STRIDE, int K>
+__device__ void load_vectors(const u32* tile, int first, u32 (&items)[K], u32 fill = 0) {
+  static_assert(N % 4 == 0 && K % 4 == 0 && N <= G * K);
 #pragma unroll
   for (int j = 0; j < K / 4; j++) {
     int at = first + j * STRIDE;
-    uint4 v = N == G * K || at < N / 4 ? reinterpret_cast<const uint4*>(tile)[at] : uint4{};
+    uint4 v = N == G * K || at < N / 4 ? reinterpret_cast<const uint4*>(tile)[at] : uint4{fill, fill, fill, fill};
     items[4 * j] = v.x, items[4 * j + 1] = v.y, items[4 * j + 2] = v.z, items[4 * j + 3] = v.w;
   }
 }
@@ -67,8 +68,8 @@ template <int N, int G, int STRIDE, int K> __device__ void store_vectors(u32* ti
 }
 
 // For jobs that ignore the order of their input: every access is wide and coalesced.
-template <int N, int G, int K> __device__ void load_striped(const u32* tile, u32 (&items)[K]) {
-  load_vectors<N, G, G>(tile, Team<G>::lane(), items);
+template <int N, int G, int K> __device__ void load_striped(const u32* tile, u32 (&items)[K], u32 fill = 0) {
+  load_vectors<N, G, G>(tile, Team<G>::lane(), items, fill);
 }
 
 // Moves a tile so that each thread has K neighbours. The team must meet before `Storage` is used again.

@@ -1,10 +1,14 @@
 //! What is measured: the programs, their sizes and their bars.
 
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
+use itertools::iproduct;
 use obsidian_bench::{reduce, scan, sort};
 use obsidian_gpu::prelude::*;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+
+use crate::task::{Task, bins};
 
 pub type TileKernel = Kernel<DynPull<Exp<u32>>, Array<u32>>;
 type Program = fn(&mut Block, Pull<Exp<u32>>) -> Pull<Exp<u32>>;
@@ -16,35 +20,11 @@ pub enum Suite {
     Blocks,
     /// The same programs, at sizes that nothing was tuned to.
     Wide,
+    /// The collectives of a team.
+    Collectives,
 }
 
-/// What a program makes of each tile.
 #[derive(Clone, Copy)]
-pub enum Task {
-    Sum,
-    Scan,
-    Sort,
-}
-
-impl Task {
-    /// The task's name in `peers.cu`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sum => "sum",
-            Self::Scan => "scan",
-            Self::Sort => "sort",
-        }
-    }
-
-    /// The name in `peers.cu` of the least work that the task needs.
-    pub fn floor(self) -> &'static str {
-        match self {
-            Self::Sum => "read",
-            Self::Scan | Self::Sort => "copy",
-        }
-    }
-}
-
 pub struct Job {
     pub name: &'static str,
     pub task: Task,
@@ -58,6 +38,27 @@ const BRENT_KUNG: Job = Job { name: "brent_kung", task: Task::Scan, program: sca
 const BITONIC: Job = Job { name: "bitonic", task: Task::Sort, program: sort::bitonic_pull };
 const BITONIC_PUSH: Job = Job { name: "bitonic_push", task: Task::Sort, program: sort::bitonic_push };
 
+const fn collective(task: Task, program: Program) -> Job {
+    Job { name: task.name(), task, program }
+}
+
+const COLLECTIVES: [Job; 10] = [
+    collective(Task::Reduce, |b, xs| Pull::once(b.reduce(xs, |x, y| (x & 1).eq(1).select(x - y, x + y)))),
+    collective(Task::Sum, |b, xs| Pull::once(b.sum(xs))),
+    collective(Task::Min, |b, xs| Pull::once(b.min(xs))),
+    collective(Task::Max, |b, xs| Pull::once(b.max(xs))),
+    collective(Task::Argmax, |b, xs| Pull::once(b.argmax(xs).cast::<u32>())),
+    collective(Task::Scan, |b, xs| b.scan(xs, |x, y| x + y)),
+    collective(Task::ExclusiveScan, |b, xs| b.exclusive_scan(xs, 0, |x, y| x + y)),
+    collective(Task::Sort, |b, xs| b.sort(xs)),
+    collective(Task::Compact, |b, xs| b.compact(xs, |x| (x & 1).eq(1)).padded(xs.len(), 0)),
+    collective(Task::Histogram, |b, xs| {
+        let bins = bins(xs.len());
+        b.histogram(xs.map(move |x| x % bins as u32), bins)
+    }),
+];
+
+#[derive(Clone, Copy)]
 pub struct Cell {
     pub suite: Suite,
     pub job: Job,
@@ -75,7 +76,7 @@ const fn wide(job: Job, tile: usize) -> Cell {
     Cell { suite: Suite::Wide, job, tile, bar: if tile % 2 == 1 { Some(1.0) } else { None } }
 }
 
-pub const CELLS: &[Cell] = &[
+const TEXTBOOK: [Cell; 23] = [
     blocks(HALVING_SUM, 1024, 0.97),
     blocks(HALVING_SUM, 4096, 0.97),
     blocks(SKLANSKY, 1024, 0.97),
@@ -101,31 +102,26 @@ pub const CELLS: &[Cell] = &[
     wide(BITONIC_PUSH, 1024),
 ];
 
+pub static CELLS: LazyLock<Vec<Cell>> = LazyLock::new(|| {
+    let collectives = iproduct!(COLLECTIVES, [32, 256, 1000, 1024, 4096]).map(|(job, tile)| Cell {
+        suite: Suite::Collectives,
+        job,
+        tile,
+        bar: Some(0.97),
+    });
+    TEXTBOOK.into_iter().chain(collectives).collect()
+});
+
 impl Cell {
-    /// The program on every tile of an array, as the examples run it.
+    /// The program on every tile of an array. The textbook ones take any length, as in the examples.
     pub fn kernel(&self, options: Options) -> Result<TileKernel> {
         let Job { name, task, program } = self.job;
         Kernel::with_options(name, options, |xs: DynPull<Exp<u32>>| match task {
+            _ if self.suite == Suite::Collectives => xs.chunks_exact(self.tile).per_block(program),
             Task::Sum => xs.chunks_padded(self.tile, 0).per_block(program),
-            Task::Scan => xs.chunks_padded(self.tile, 0).per_block(program).take(xs.len()),
             Task::Sort => xs.chunks_padded(self.tile, u32::MAX).per_block(program).take(xs.len()),
+            _ => xs.chunks_padded(self.tile, 0).per_block(program).take(xs.len()),
         })
-    }
-
-    /// The right answer, in plain Rust.
-    pub fn reference(&self, input: &[u32]) -> Vec<u32> {
-        let each_tile = |update: fn(&mut [u32])| {
-            let mut output: Vec<u32> = input.par_iter().copied().collect();
-            output.par_chunks_mut(self.tile).for_each(update);
-            output
-        };
-        match self.job.task {
-            Task::Sum => {
-                input.par_chunks(self.tile).map(|xs| xs.iter().copied().fold(0, u32::wrapping_add)).collect()
-            }
-            Task::Scan => each_tile(|xs| (1..xs.len()).for_each(|i| xs[i] = xs[i].wrapping_add(xs[i - 1]))),
-            Task::Sort => each_tile(<[u32]>::sort_unstable),
-        }
     }
 }
 
@@ -140,11 +136,13 @@ mod tests {
     fn every_cell_agrees_with_its_reference_on_the_simulator() -> Result<()> {
         let device = Device::simulator();
         let mut rng = ChaCha8Rng::seed_from_u64(0);
-        for cell in CELLS {
+        for cell in CELLS.iter() {
             let input: Vec<u32> = (0..3 * cell.tile).map(|_| rng.random()).collect();
+            let mut expected = Vec::new();
+            cell.job.task.reference(cell.tile, &input, &mut expected);
             for options in [Options::new(), Options::new().plain()] {
                 let output = device.run(&cell.kernel(options)?, &device.upload(&input)?)?.to_vec()?;
-                assert!(output == cell.reference(&input), "{} {} with {options:?}", cell.job.name, cell.tile);
+                assert!(output == expected, "{} {} with {options:?}", cell.job.name, cell.tile);
             }
         }
         Ok(())

@@ -10,9 +10,10 @@ use rayon::prelude::*;
 
 use crate::cells::TileKernel;
 use crate::peers::Peer;
+use crate::pinned::Pinned;
 
 /// About how long a batch of calls lasts.
-pub const BATCH_US: f64 = 4000.0;
+pub const BATCH_US: f64 = 2000.0;
 const POISON: u8 = 0xa5;
 
 #[derive(Clone, Copy)]
@@ -24,24 +25,24 @@ pub enum Contender<'a> {
 pub struct Harness<'a> {
     gpu: &'a Device,
     stream: &'a CudaStream,
-    input: Array<u32>,
+    input: &'a Array<u32>,
     output: Array<u32>,
-    expected: Vec<u32>,
-    /// Kept between checks, since fresh pages cost more than the download.
-    found: Vec<u32>,
+    expected: &'a [u32],
+    found: &'a mut [u32],
 }
 
 impl<'a> Harness<'a> {
-    pub fn new(gpu: &'a Device, input: &[u32], expected: Vec<u32>) -> Result<Self> {
+    pub fn new(input: &'a Array<u32>, expected: &'a [u32], staging: &'a mut Pinned) -> Result<Self> {
+        let gpu = input.device();
         let stream = gpu.cuda_stream().context("the benchmark needs a GPU")?;
-        let (input, output) = (gpu.upload(input)?, gpu.zeros(expected.len())?);
-        Ok(Self { gpu, stream, input, output, found: vec![0; expected.len()], expected })
+        let (output, found) = (gpu.zeros(expected.len())?, &mut staging.words()[..expected.len()]);
+        Ok(Self { gpu, stream, input, output, expected, found })
     }
 
     fn call(&mut self, contender: Contender) -> Result<()> {
         match contender {
-            Contender::Ours(kernel) => Ok(self.gpu.run_into(kernel, &self.input, &mut self.output)?),
-            Contender::Peer(peer) => peer.launch(self.stream, &self.input, &mut self.output),
+            Contender::Ours(kernel) => Ok(self.gpu.run_into(kernel, self.input, &mut self.output)?),
+            Contender::Peer(peer) => peer.launch(self.stream, self.input, &mut self.output),
         }
     }
 
@@ -50,12 +51,12 @@ impl<'a> Harness<'a> {
         let output = self.output.cuda_ptr().context("the output is not on a GPU")?;
         self.stream.context().bind_to_thread()?;
         // SAFETY: the output is alive and as long as `found`, and this is its stream.
-        unsafe { result::memset_d8_async(output, POISON, size_of_val(&*self.found), self.stream.cu_stream())? };
+        unsafe { result::memset_d8_async(output, POISON, size_of_val(self.found), self.stream.cu_stream())? };
         self.call(contender)?;
         self.gpu.check()?;
         // SAFETY: the output is alive and as long as `found`, and all work on it has finished.
-        unsafe { result::memcpy_dtoh_sync(&mut self.found, output)? };
-        compare(&self.found, &self.expected)
+        unsafe { result::memcpy_dtoh_sync(self.found, output)? };
+        compare(self.found, self.expected)
     }
 
     /// The median µs a call of each contender, over `batches` batches. The contenders take turns, so that a drifting
@@ -65,7 +66,6 @@ impl<'a> Harness<'a> {
         for (calls, &contender) in calls.iter_mut().zip(&contenders) {
             self.call(contender)?;
             *calls = (BATCH_US / self.batch(contender, 2)?).ceil() as usize;
-            self.batch(contender, *calls)?;
         }
         let mut times = [const { Vec::new() }; N];
         for _ in 0..batches {

@@ -5,12 +5,16 @@ mod harness;
 mod measure;
 mod nvcc;
 mod peers;
+mod pinned;
 mod report;
+mod task;
 
-use std::fs;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Parser;
 use itertools::Itertools;
 use obsidian_gpu::Device;
@@ -23,6 +27,7 @@ use crate::report::Record;
 
 /// Times obsidian-gpu beside its plain mode and kernels written on CUB, and checks every result.
 #[derive(Parser)]
+#[command(args_override_self = true)]
 struct Args {
     /// The suites to run, repeated or separated by commas.
     #[arg(long, value_delimiter = ',', default_value = "blocks")]
@@ -30,7 +35,7 @@ struct Args {
     /// Run only these jobs.
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     job: Vec<String>,
-    /// Write the results here, if every cell is correct.
+    /// Write the results here. A cell that fails is left out.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// Redraw the data.
@@ -63,6 +68,9 @@ struct Args {
     /// The run for --markdown.
     #[arg(long, value_name = "JSON", requires = "markdown")]
     from: Option<PathBuf>,
+    /// Skip this many cells, and add to the file of --json.
+    #[arg(long, hide = true, default_value_t = 0)]
+    resume: usize,
 }
 
 fn main() -> Result<()> {
@@ -84,27 +92,46 @@ fn main() -> Result<()> {
 }
 
 fn benchmark(args: &Args) -> Result<()> {
-    let cells = chosen_cells(args)?;
+    let cells = chosen_cells(args)?.into_iter().skip(args.resume).collect_vec();
     let built_earlier = args.peers.as_deref().map(Peers::load).transpose()?;
     let gpu = Device::cuda(0)
         .context("the benchmark needs an NVIDIA GPU; only --build-peers and --markdown do not")?;
     let peers = built_earlier.map_or_else(|| build_peers(&gpu, args.cub.as_deref()), Ok)?;
-    let (run, kernels) =
-        (Run::new(&gpu, &peers, args.seed, args.jitter), build_kernels(&gpu, &cells, args.sweep));
+    let kernels = build_kernels(&gpu, &cells, args.sweep);
+    let mut run = Run::new(&gpu, &peers, args.seed, args.jitter)?;
 
     println!("{gpu}, CUB {}\n{}", peers.cub_version, report::headings());
-    let mut records = Vec::new();
-    for (cell, kernels) in cells.iter().zip(kernels) {
-        match kernels.and_then(|kernels| run.measure(cell, &kernels)) {
+    let earlier = args.json.as_deref().filter(|_| args.resume > 0);
+    let mut records = earlier.map_or(Ok(Vec::new()), read_run)?;
+    let mut failed = 0;
+    for (done, (cell, kernels)) in (1..).zip(cells.iter().zip(kernels)) {
+        let failures = match kernels.and_then(|kernels| caught(|| run.measure(cell, &kernels))) {
             Ok(measured) => {
                 print(&measured, args);
                 records.push(measured.record);
+                measured.failures
             }
-            Err(error) => eprintln!("{} {} failed: {error:#}", cell.job.name, cell.tile),
+            Err(error) => vec![error],
+        };
+        failures.iter().for_each(|error| eprintln!("{} {} failed: {error:#}", cell.job.name, cell.tile));
+        failed += usize::from(!failures.is_empty());
+        if let Some(json) = &args.json {
+            write(json, &(serde_json::to_string_pretty(&records)? + "\n"))?;
+        }
+        // After a bad address CUDA refuses every call of this process.
+        if done < cells.len() && !failures.is_empty() && gpu.check().is_err() {
+            let resume = format!("--resume={}", args.resume + done);
+            Command::new(env::current_exe()?).args(env::args_os().skip(1)).arg(resume).status()?;
+            bail!("{} {} lost the GPU, so the later cells ran in a new process", cell.job.name, cell.tile);
         }
     }
-    ensure!(records.len() == cells.len(), "{} of {} cells failed", cells.len() - records.len(), cells.len());
-    args.json.as_ref().map_or(Ok(()), |json| write(json, &(serde_json::to_string_pretty(&records)? + "\n")))
+    ensure!(failed == 0, "{failed} of {} cells had a failure", cells.len());
+    Ok(())
+}
+
+/// Makes a panic fail only its own cell.
+fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("it panicked")))
 }
 
 fn chosen_cells(args: &Args) -> Result<Vec<&'static Cell>> {
@@ -130,7 +157,7 @@ fn build_peers(gpu: &Device, cub: Option<&Path>) -> Result<Peers> {
 
 /// All at once, and before any timing, which a busy host would disturb.
 fn build_kernels(gpu: &Device, cells: &[&Cell], sweep: bool) -> Vec<Result<Kernels>> {
-    cells.par_iter().map(|cell| Kernels::build(gpu, cell, sweep)).collect()
+    cells.par_iter().map(|cell| caught(|| Kernels::build(gpu, cell, sweep))).collect()
 }
 
 fn print(measured: &Measured, args: &Args) {

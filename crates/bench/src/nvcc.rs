@@ -12,8 +12,17 @@ macro_rules! sources {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../peers/", $name)))),*] };
 }
 
-const SOURCES: &[(&str, &str)] =
-    sources!["peers.cu", "floors.cuh", "scans.cuh", "short_tiles.cuh", "sorts.cuh", "sums.cuh", "team.cuh"];
+const SOURCES: &[(&str, &str)] = sources![
+    "peers.cu",
+    "compactions.cuh",
+    "floors.cuh",
+    "histograms.cuh",
+    "reductions.cuh",
+    "scans.cuh",
+    "short_tiles.cuh",
+    "sorts.cuh",
+    "team.cuh"
+];
 const FLAGS: &[&str] = &["-std=c++17", "-O3", "-shared", "-Xcompiler=-fPIC"];
 
 /// Tells a library built from this binary's source from any other.

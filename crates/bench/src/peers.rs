@@ -18,6 +18,7 @@ struct Entry {
     task: *const c_char,
     name: *const c_char,
     tile: usize,
+    outputs: usize,
     call: *const c_void,
 }
 
@@ -76,11 +77,8 @@ impl Peers {
 impl Peer {
     /// Queues one call on `stream`, which is that of the arrays' device.
     pub fn launch(&self, stream: &CudaStream, input: &Array<u32>, output: &mut Array<u32>) -> Result<()> {
-        let written = match self.task.as_str() {
-            "read" => 1,
-            "sum" => input.len() / self.tile,
-            _ => input.len(),
-        };
+        // A kernel that only reads may still write one word.
+        let written = (input.len() / self.tile * self.entry.outputs).max(1);
         ensure!(output.len() >= written, "{} writes {written} elements, not {}", self.name, output.len());
         let (from, to) = input.cuda_ptr().zip(output.cuda_ptr()).context("the peers need arrays on a GPU")?;
         // SAFETY: the peer reads only the input and writes only `written` elements. Both arrays are freed in stream

@@ -42,7 +42,9 @@ const HEADINGS: [&str; 11] = [
 impl Record {
     /// The fields under [`HEADINGS`].
     fn fields(&self) -> [String; 11] {
-        let cell = CELLS.iter().find(|cell| cell.job.name == self.job && cell.tile.to_string() == self.size);
+        let cell = CELLS.iter().find(|cell| {
+            cell.suite == self.suite && cell.job.name == self.job && cell.tile.to_string() == self.size
+        });
         let bar = cell.and_then(|cell| cell.bar);
         let ratio = self.peer_us / self.ours_us;
         [
@@ -73,7 +75,7 @@ pub fn headings() -> String {
 
 fn aligned([job, size, ours, plain, peer, peer_us, floor, ratio, gain, bar, met]: [String; 11]) -> String {
     format!(
-        "{job:<12} {size:>5} {ours:>8} {plain:>8}  {peer:<32} {peer_us:>7} {floor:>8} {ratio:>9} {gain:>10} {bar:>4} {met}"
+        "{job:<14} {size:>5} {ours:>8} {plain:>8}  {peer:<32} {peer_us:>7} {floor:>8} {ratio:>9} {gain:>10} {bar:>4} {met}"
     )
 }
 
@@ -87,6 +89,7 @@ pub fn markdown(records: &[Record]) -> Result<String> {
             "## Suite `blocks`\n\nThe textbook programs of `examples/`, with default options and no hints.",
         ),
         (Suite::Wide, "## Suite `wide`\n\nThe same programs at other sizes. Only odd sizes have a bar."),
+        (Suite::Collectives, include_str!("collectives.md").trim_end()),
     ];
     let tables = suites.into_iter().filter_map(|(suite, title)| {
         let rows = records.iter().filter(|record| record.suite == suite);

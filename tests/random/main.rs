@@ -6,7 +6,8 @@
 //! | variable | meaning | default |
 //! | --- | --- | --- |
 //! | `OBSIDIAN_FIRST_SEED` | the first seed | 0 |
-//! | `OBSIDIAN_SEEDS` | how many programs of each family run | 300 |
+//! | `OBSIDIAN_SEEDS` | how many programs of each family run | 300, and 20 through NVRTC alone |
+//! | `OBSIDIAN_OPTION_SETS` | how many ways each program is compiled, up to 4 | 4 |
 //! | `OBSIDIAN_DEVICE` | `sim` or `cuda:0` | the first GPU, or the simulator |
 
 mod dice;
@@ -17,27 +18,28 @@ mod stages;
 use dice::Dice;
 use obsidian_gpu::prelude::*;
 use obsidian_ir::spmd::Stmt;
-
-/// Any width and launch, placed or plain.
-fn any_options(dice: &mut Dice) -> Options {
-    let width =
-        if dice.percent(80) { 1 << dice.range(0..=10) } else { dice.pick(&[3, 17, 33, 48, 96, 100, 1000]) };
-    let options = if dice.percent(90) { Options::new().width(width) } else { Options::new() };
-    let options = if dice.percent(20) { options.plain() } else { options };
-    if dice.percent(25) { options.blocks(dice.range(1..=3) as u32) } else { options }
-}
+use seeds::Case;
 
 #[test]
 fn stage_programs_agree() {
-    seeds::check_all(|dice| {
-        let options = vec![Options::new(), Options::new().plain(), any_options(dice), any_options(dice)];
-        (stages::generate(dice), options)
-    });
+    seeds::check_results::<stages::Program>();
 }
 
 #[test]
 fn scalar_programs_agree() {
-    seeds::check_all(|dice| (scalars::generate(dice), vec![Options::new(), any_options(dice)]));
+    seeds::check_results::<scalars::Program>();
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_stage_programs() {
+    seeds::check_cuda::<stages::Program>();
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_scalar_programs() {
+    seeds::check_cuda::<scalars::Program>();
 }
 
 /// Agreement would say little if every program took the same path through the compiler.
@@ -45,7 +47,7 @@ fn scalar_programs_agree() {
 fn stage_programs_reach_registers_shuffles_and_shared_memory() -> Result<()> {
     let (mut shuffled, mut unshared, mut fell_back) = (0, 0, 0);
     for seed in 0..100 {
-        let program = stages::generate(&mut Dice::new(seed));
+        let program = stages::Program::generate(&mut Dice::new(seed));
         let (placed, plain) = (program.spmd(Options::new())?, program.spmd(Options::new().plain())?);
         let shuffles = |stmt: &Stmt| matches!(stmt, Stmt::Shuffle { .. });
         assert_eq!(plain.count(shuffles), 0, "seed {seed}");

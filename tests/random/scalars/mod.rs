@@ -4,9 +4,8 @@ mod direct;
 mod generate;
 mod traced;
 
-pub use generate::generate;
 use obsidian_gpu::prelude::*;
-use obsidian_ir::Ty;
+use obsidian_ir::{Ty, spmd};
 
 use crate::dice::Dice;
 use crate::seeds::Case;
@@ -15,6 +14,8 @@ const COLUMNS: usize = 6;
 const OUTPUTS: usize = 12;
 /// The rows in a tile.
 const TILE: usize = 40;
+
+type Rows = DynPull<[Exp<u64>; COLUMNS]>;
 
 /// A kernel that maps each row of input bits to the bits of some nodes.
 #[derive(Debug)]
@@ -105,6 +106,13 @@ impl Program {
         (0..3 * TILE).map(|_| self.columns.map(|ty| generate::edge_value(&mut dice, ty))).collect()
     }
 
+    fn kernel(&self, options: Options) -> Result<Kernel<Rows, Array<[u64; OUTPUTS]>>> {
+        Kernel::with_options("scalars", options, |rows: Rows| {
+            let tiles = rows.chunks_exact(TILE);
+            tiles.per_block(|_, tile| tile.enumerate().per_thread(|_, (i, row)| traced::row(self, i, row)))
+        })
+    }
+
     fn ty(&self, node: usize) -> Ty {
         self.nodes[node].1
     }
@@ -119,6 +127,10 @@ impl Program {
 }
 
 impl Case for Program {
+    fn generate(dice: &mut Dice) -> Self {
+        generate::generate(dice)
+    }
+
     fn expected(&self) -> Vec<Vec<u64>> {
         self.by_output(
             self.rows().into_iter().enumerate().map(|(i, row)| direct::row(self, i % TILE, row)).collect(),
@@ -126,10 +138,10 @@ impl Case for Program {
     }
 
     fn run(&self, gpu: &Device, options: Options) -> Result<Vec<Vec<u64>>> {
-        let kernel = Kernel::with_options("scalars", options, |rows: DynPull<[Exp<u64>; COLUMNS]>| {
-            let tiles = rows.chunks_exact(TILE);
-            tiles.per_block(|_, tile| tile.enumerate().per_thread(|_, (i, row)| traced::row(self, i, row)))
-        })?;
-        Ok(self.by_output(gpu.run(&kernel, &gpu.upload(&self.rows())?)?.to_vec()?))
+        Ok(self.by_output(gpu.run(&self.kernel(options)?, &gpu.upload(&self.rows())?)?.to_vec()?))
+    }
+
+    fn spmd(&self, options: Options) -> Result<spmd::Kernel> {
+        Ok(self.kernel(options)?.spmd().clone())
     }
 }

@@ -12,12 +12,23 @@ type Params<T> = (DynPull<<T as Element>::Traced>, GlobalMut<Word>);
 type ThreeOutputs<T> = ((Array<T>, Array<u32>), Array<u32>);
 
 impl Case for Program {
+    fn generate(dice: &mut Dice) -> Self {
+        generate::generate(dice)
+    }
+
     fn expected(&self) -> Vec<Vec<u64>> {
         direct::outputs(self).into_iter().map(widened).collect()
     }
 
     fn run(&self, gpu: &Device, options: Options) -> Result<Vec<Vec<u64>>> {
         with_type!(self.format, T => self.run_as::<T>(gpu, options))
+    }
+
+    fn spmd(&self, options: Options) -> Result<spmd::Kernel> {
+        with_type!(self.format, T => Ok(match self.more_outputs {
+            true => self.with_three_outputs::<T>(options)?.spmd().clone(),
+            false => self.with_one_output::<T>(options)?.spmd().clone(),
+        }))
     }
 }
 
@@ -26,11 +37,6 @@ fn widened<T: Packed>(elements: Vec<T>) -> Vec<u64> {
 }
 
 impl Program {
-    /// The compiled body, between arrays of `u32`.
-    pub fn spmd(&self, options: Options) -> Result<spmd::Kernel> {
-        Ok(self.with_one_output::<u32>(options)?.spmd().clone())
-    }
-
     fn run_as<T: Packed>(&self, gpu: &Device, options: Options) -> Result<Vec<Vec<u64>>> {
         let input = gpu.upload(&self.input().into_iter().map(T::pack).collect::<Vec<_>>())?;
         let mut tallies = gpu.zeros::<u32>(TALLIES)?;

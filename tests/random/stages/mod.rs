@@ -11,7 +11,6 @@ mod terms;
 mod traced;
 
 use format::Format;
-pub use generate::generate;
 
 use crate::dice::Dice;
 

@@ -27,6 +27,7 @@ pub trait Element: Copy + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn record() -> Record {
+        const { assert!(size_of::<Self>() > 0, "an element needs at least one scalar") };
         let mut fields = Vec::new();
         Self::fields(0, &mut fields);
         Record { size: size_of::<Self>(), fields }

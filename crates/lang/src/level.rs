@@ -178,17 +178,35 @@ pub trait Level: Sealed + Sized + 'static {
         )));
     }
 
-    /// Prints a line to standard output, with each `{}` replaced by the next scalar of `values`. A
-    /// team prints it once. The line appears when the host next waits for the device.
+    /// Prints a line to standard output, with each `{}` replaced by the next scalar of `values`, which
+    /// may be `()`. A team prints it once. The line appears when the host next waits for the device.
     #[track_caller]
-    fn print(&mut self, format: &str, values: impl IntoValue) {
+    fn print(&mut self, format: &str, values: impl Printed) {
         let (texts, values): (Vec<String>, _) =
-            (format.split("{}").map(Into::into).collect(), ids(values.into_value()));
+            (format.split("{}").map(Into::into).collect(), values.scalars());
         if texts.len() != values.len() + 1 {
             let message = format!("the format has {} `{{}}` for {} values", texts.len() - 1, values.len());
             builder::refuse(Error::build(Location::caller(), message));
         }
         self.single(|_| builder::emit(Stmt::Print { texts, values }));
+    }
+}
+
+/// What [`Level::print`] shows: any element, or `()` for a line of text alone.
+pub trait Printed {
+    #[doc(hidden)]
+    fn scalars(self) -> Vec<obsidian_ir::ExpId>;
+}
+
+impl<V: IntoValue> Printed for V {
+    fn scalars(self) -> Vec<obsidian_ir::ExpId> {
+        ids(self.into_value())
+    }
+}
+
+impl Printed for () {
+    fn scalars(self) -> Vec<obsidian_ir::ExpId> {
+        Vec::new()
     }
 }
 

@@ -24,7 +24,7 @@ pub use element::{Element, IntoValue, Item, Value};
 pub use exp::Exp;
 pub use kernel::{KernelFn, Outputs, Params, Unzipped, declare_value, trace};
 pub use length::{Bounded, IntoLength, Length};
-pub use level::{Block, Divisible, Grid, Level, Team, Thread, Warp};
+pub use level::{Block, Divisible, Grid, Level, Printed, Team, Thread, Warp};
 pub use mutable::{AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};
 pub use primitive::{Bits, Float, Integer, Number, Primitive, Signed};
 pub use pull::{BoundedPull, DynPull, Pull};

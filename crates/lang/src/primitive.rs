@@ -49,7 +49,10 @@ pub trait Integer: Number + Bits {}
 pub trait Signed: Number {}
 
 /// `f16`, `bf16`, `f32` or `f64`.
-pub trait Float: Signed {}
+pub trait Float: Signed {
+    /// The nearest value to π.
+    const PI: Self;
+}
 
 macro_rules! primitive {
     ($type:ty, $ty:ident, |$value:ident| $to:expr, |$bits:ident| $from:expr, { $($plain_data:tt)* }) => {
@@ -121,10 +124,12 @@ macro_rules! integers {
 }
 
 macro_rules! floats {
-    ($($type:ty: $ty:ident, $bits:ty, $sum:ty, $zero:expr, $one:expr;)*) => {$(
+    ($($type:ty: $ty:ident, $bits:ty, $sum:ty, $zero:expr, $one:expr, $pi:expr;)*) => {$(
         number!($type, $ty, $bits, $sum, $zero, $one, |value| value.to_bits(), |bits| <$type>::from_bits(bits as $bits));
         impl Signed for $type {}
-        impl Float for $type {}
+        impl Float for $type {
+            const PI: Self = $pi;
+        }
     )*};
 }
 
@@ -135,8 +140,8 @@ impl Bits for bool {}
 integers!(u8: U8 u8, u16: U16 u16, u32: U32 u32, u64: U64 u64, usize: U64 u64);
 integers!(i8: I8 u8 + Signed, i16: I16 u16 + Signed, i32: I32 u32 + Signed, i64: I64 u64 + Signed, isize: I64 u64 + Signed);
 floats! {
-    f16: F16, u16, f32, f16::ZERO, f16::ONE;
-    bf16: Bf16, u16, f32, bf16::ZERO, bf16::ONE;
-    f32: F32, u32, f32, 0.0, 1.0;
-    f64: F64, u64, f64, 0.0, 1.0;
+    f16: F16, u16, f32, f16::ZERO, f16::ONE, f16::PI;
+    bf16: Bf16, u16, f32, bf16::ZERO, bf16::ONE, bf16::PI;
+    f32: F32, u32, f32, 0.0, 1.0, std::f32::consts::PI;
+    f64: F64, u64, f64, 0.0, 1.0, std::f64::consts::PI;
 }

@@ -121,7 +121,7 @@ impl<T: Value, N: Length, const K: usize> Pull<[T; K], N> {
             let chosen = choices.reduce(|(_, later), (k, field)| (k, j.eq(k).select(field, later)));
             chosen.map_or_else(T::placeholder, |(_, field)| field)
         };
-        self.map(move |fields| Pull::<T>::from_fn(K, move |j| pick(fields, j))).flatten()
+        self.map(move |fields| Pull::from_fn(K, move |j| pick(fields, j))).flatten()
     }
 }
 

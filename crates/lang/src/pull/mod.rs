@@ -48,9 +48,9 @@ struct Source<T> {
 impl<T: Item, N: Length> Pull<T, N> {
     /// The array whose element `i` is `f(i)`.
     #[track_caller]
-    pub fn from_fn(len: impl IntoLength<N>, f: impl Fn(Exp<usize>) -> T + 'static) -> Self {
+    pub fn from_fn(len: N, f: impl Fn(Exp<usize>) -> T + 'static) -> Self {
         let source = Source { element: Box::new(f), read: RefCell::default(), line: Location::caller() };
-        Self { len: len.into_length(), source: Stored::new(source), is_half: false, marker: PhantomData }
+        Self { len, source: Stored::new(source), is_half: false, marker: PhantomData }
     }
 
     #[track_caller]
@@ -322,6 +322,6 @@ impl<T: Value, N: Length> Pull<T, N> {
 impl<T: Item, N: Length> Item for Pull<T, N> {
     fn placeholder() -> Self {
         // Not empty, so that a recursion down to one element ends.
-        Self::from_fn(1, |_| T::placeholder())
+        Self::from_fn(1.into_length(), |_| T::placeholder())
     }
 }

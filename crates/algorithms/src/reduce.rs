@@ -23,10 +23,10 @@ pub(crate) fn reduce<L: Team, T: Value>(
     order: Order,
 ) -> T {
     let (len, first) = (xs.len().get(), xs.first());
-    if L::MAX_WIDTH == 1 {
-        return team.fold(xs.skip(1), first, |_, folded, x| f(folded, x));
-    }
     let reduced = match xs.len().capacity().filter(|&capacity| capacity <= tile_len::<L>()) {
+        _ if L::MAX_WIDTH == 1 => {
+            team.fold(xs.skip(1), xs.padded(1, T::zeroed()).first(), |_, folded, x| f(folded, x))
+        }
         Some(capacity) => tree(team, xs.padded(capacity.max(1), T::zeroed()), len, &f, order),
         None => {
             team.fold(xs.chunks(tile_len::<L>()).enumerate(), T::zeroed(), |team, earlier, (number, tile)| {

@@ -9,10 +9,13 @@ use obsidian_ir::{BinOp, ExpId, Exps, Node, Ty, Var};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::ABSENT;
+use super::survey::MAX_SLOTS;
 use crate::analysis::{Domain, MadeOf, Statics, Tables, taken};
 
 /// What a loop in a thread's program counts as, in operations.
 const LOOP_OPS: usize = 200;
+/// The most statements, expressions and bytes of its own arrays that unrolling gives one thread.
+const MAX_UNROLLED: usize = 1 << 14;
 
 /// A `ForAll`; or the expressions of a team's statement, which every thread evaluates as item 0.
 pub(crate) struct Stage<'a> {
@@ -103,14 +106,23 @@ fn flatten<'a>(exps: &mut Exps, stmts: &'a [Stmt], guard: ExpId, in_loop: bool, 
     }
 }
 
+/// What a copy of a thread's statement counts towards [`MAX_UNROLLED`].
+fn size(program: &Program, stmt: &Stmt) -> usize {
+    let Stmt::Allocate(array) = stmt else { return 1 };
+    let tree::Array { storage: Storage::Team { len, .. }, fields, .. } = program.array(*array) else {
+        return 1;
+    };
+    len.saturating_mul(fields.iter().map(|ty| ty.size()).sum())
+}
+
 impl<'a> Stage<'a> {
-    /// Surveys a statement of a team. A `ForAll` of more than `max_items` gets no tables.
+    /// Surveys a statement of a team. A `ForAll` that is too much for `threads` to unroll gets no tables.
     pub(crate) fn new(
         program: &Program,
         exps: &mut Exps,
         stmt: &'a Stmt,
         level: Level,
-        max_items: usize,
+        threads: usize,
     ) -> Self {
         let mut stmts = Vec::new();
         let (item, count, body) = match stmt {
@@ -121,11 +133,14 @@ impl<'a> Stage<'a> {
             Some(_) => flatten(exps, body, ExpId::TRUE, false, &mut stmts),
             None => stmts.push(Guarded { stmt, guard: ExpId::TRUE, in_loop: false }),
         }
-        let tabled =
-            (count <= max_items).then(|| Surveyor::new(program, level, item, count, body).survey(exps, &stmts));
+        let parts = exps.reachable(stmts.iter().flat_map(|guarded| guarded.stmt.exps()).copied(), |_| false);
+        let size =
+            stmts.iter().map(|guarded| size(program, guarded.stmt)).fold(parts.len(), usize::saturating_add);
+        let slots = (MAX_UNROLLED / size.max(1)).clamp(1, MAX_SLOTS);
+        let tabled = (count <= threads * slots)
+            .then(|| Surveyor::new(program, level, item, count, body).survey(exps, &stmts));
         let in_sites: FxHashSet<_> =
             tabled.iter().flat_map(|tabled| &tabled.sites).flat_map(|site| &site.reads).collect();
-        let parts = exps.reachable(stmts.iter().flat_map(|guarded| guarded.stmt.exps()).copied(), |_| false);
         let reads_anywhere = parts
             .into_iter()
             .filter(|part| !in_sites.contains(part))

@@ -89,7 +89,7 @@ impl<'a> Survey<'a> {
             if matches!(stmt, Stmt::ForAll { .. }) || !stmt.exps().is_empty() {
                 let threads = if level == Level::Warp { width.min(WARP_SIZE) } else { width };
                 self.numbers.insert(stmt, self.stages.len());
-                self.stages.push(Stage::new(self.program, exps, stmt, level, threads * MAX_SLOTS));
+                self.stages.push(Stage::new(self.program, exps, stmt, level, threads));
             }
             match stmt {
                 Stmt::Allocate(array) => _ = allocated.insert(*array),

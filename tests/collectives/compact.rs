@@ -20,9 +20,13 @@ fn compaction_keeps_the_order_and_never_tests_padding() {
 #[test]
 fn a_histogram_counts_only_real_keys() {
     let program = program!(i8 => u32, |team, xs| team.histogram(xs, 37));
-    check(program, Shape::all(), 0, |rng, row| rng.random_range(0..[37, 2][row % 2]), |xs| {
-        (0..37).map(|bin| xs.iter().filter(|&&x| x == bin).count() as u32).collect()
-    });
+    check(
+        program,
+        Shape::all(),
+        0,
+        |rng, row| rng.random_range(0..[37, 2][row % 2]),
+        |xs| (0..37).map(|bin| xs.iter().filter(|&&x| x == bin).count() as u32).collect(),
+    );
 }
 
 #[test]

@@ -75,7 +75,8 @@ fn float_sums_and_scans_have_the_same_bits_in_every_mode() {
 /// The index of the first NaN, or else of the first element that no other beats.
 fn first_extreme<T: PartialOrd + Copy>(xs: &[T], beats: fn(&T, &T) -> bool) -> usize {
     let first_nan = xs.iter().position(|x| x.partial_cmp(x).is_none());
-    first_nan.unwrap_or_else(|| (0..xs.len()).fold(0, |best, i| if beats(&xs[i], &xs[best]) { i } else { best }))
+    first_nan
+        .unwrap_or_else(|| (0..xs.len()).fold(0, |best, i| if beats(&xs[i], &xs[best]) { i } else { best }))
 }
 
 /// Checks `min`, `max`, `argmin` and `argmax` on one type. They are compared as bits.
@@ -126,7 +127,8 @@ fn votes_are_counted() {
 
 #[test]
 fn a_ballot_has_a_bit_for_each_vote() {
-    let program = program!(bool => u32, |team, xs| team.ballot(xs.into_static(xs.len().capacity().unwrap_or(0))));
+    let program =
+        program!(bool => u32, |team, xs| team.ballot(xs.into_static(xs.len().capacity().unwrap_or(0))));
     let word = |votes: &[bool]| votes.iter().rev().fold(0, |word, &vote| word << 1 | u32::from(vote));
     let shapes = Shape::all().filter(|shape| shape.kind == Kind::Static);
     check(program, shapes, 0, vote, |xs| xs.chunks(32).map(word).collect());

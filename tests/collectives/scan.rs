@@ -28,7 +28,8 @@ fn an_exclusive_scan_starts_from_its_initial_value_once() {
 #[test]
 fn a_scan_never_runs_its_closure_on_padding() {
     // Padding is zero, and so it would be a division by zero.
-    let program = program!(u32 => u32, |team, xs| team.scan(xs.map(|d| 840 / d), |x, y| x * (y / y) + y * (x / x)));
+    let program =
+        program!(u32 => u32, |team, xs| team.scan(xs.map(|d| 840 / d), |x, y| x * (y / y) + y * (x / x)));
     let expected = |ds: &[u32]| running(ds.iter().map(|d| 840 / d), |x, y| x + y);
     check(program, Shape::computable(), 0, |rng, _| rng.random_range(1..8), expected);
 }

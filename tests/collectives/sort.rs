@@ -21,7 +21,8 @@ fn sorted_by<T: Copy>(xs: &[T], order: impl Fn(&T, &T) -> std::cmp::Ordering) ->
 
 #[test]
 fn integers_are_sorted_though_they_tie_with_padding() {
-    let draw = |rng: &mut ChaCha8Rng, _| *[i32::MAX, i32::MIN, 0, rng.random(), rng.random()].choose(rng).unwrap();
+    let draw =
+        |rng: &mut ChaCha8Rng, _| *[i32::MAX, i32::MIN, 0, rng.random(), rng.random()].choose(rng).unwrap();
     check(program!(i32 => i32, |team, xs| team.sort(xs)), shapes(1000), 0, draw, |xs| sorted_by(xs, i32::cmp));
     let program = program!(u8 => u8, |team, xs| team.sort(xs));
     check(program, shapes(33), 0, |rng, _| rng.random::<u8>() | 0xf0, |xs| sorted_by(xs, u8::cmp));

@@ -126,16 +126,17 @@ pub fn run<P: Program>(
     elements: &[P::In],
     lens: &[usize],
 ) -> Result<Vec<Vec<P::Out>>> {
-    let kernel = Kernel::with_options("rows", options, |xs: DynPull<Traced<P::In>>, lens: DynPull<Exp<usize>>| {
-        let rows = xs.chunks_exact(capacity.max(1)).map(move |row| row.take(capacity)).zip(lens);
-        match who {
-            Who::Thread => rows.per_thread(|t, row| on_row::<P>(t, kind, row)),
-            Who::Warp => rows
-                .chunks_exact(ROWS_PER_BLOCK)
-                .per_block(|_, rows| rows.per_warp(|w, row| on_row::<P>(w, kind, row))),
-            Who::Block => rows.per_block(|b, row| on_row::<P>(b, kind, row)),
-        }
-    })?;
+    let kernel =
+        Kernel::with_options("rows", options, |xs: DynPull<Traced<P::In>>, lens: DynPull<Exp<usize>>| {
+            let rows = xs.chunks_exact(capacity.max(1)).map(move |row| row.take(capacity)).zip(lens);
+            match who {
+                Who::Thread => rows.per_thread(|t, row| on_row::<P>(t, kind, row)),
+                Who::Warp => rows
+                    .chunks_exact(ROWS_PER_BLOCK)
+                    .per_block(|_, rows| rows.per_warp(|w, row| on_row::<P>(w, kind, row))),
+                Who::Block => rows.per_block(|b, row| on_row::<P>(b, kind, row)),
+            }
+        })?;
     let gpu = Device::auto()?;
     let found = gpu.run(&kernel, (&gpu.upload(elements)?, &gpu.upload(lens)?))?.to_vec()?;
     let size = found.len() / lens.len();

@@ -13,3 +13,22 @@ fn constant_half_floats_fold_as_floats() -> Result<()> {
     assert_eq!(results, [[-2.5, -4.5, 1.0, 1.0].map(f16::from_f32)]);
     Ok(())
 }
+
+/// Too little shared memory for a full block of teams makes the compiler lower the plan again.
+#[test]
+fn lowering_again_for_fewer_teams_keeps_the_indices() -> Result<()> {
+    let gpu = Device::auto()?;
+    for (width, bytes) in [1, 2, 8].into_iter().flat_map(|width| [1024, 2048].map(|bytes| (width, bytes))) {
+        let options = Options::new().width(width).shared_bytes(bytes);
+        let kernel = Kernel::with_options("again", options, |xs: DynPull<Exp<u32>>| {
+            xs.chunks_exact(100).per_block(|b, tile| {
+                let start = tile.into_bounded(100).take(Bounded::new(tile.first().cast::<usize>() % 101, 100));
+                let reversed = b.compute(start.into_push().rev()).padded(100, 0);
+                b.compute(reversed.rev()).rev()
+            })
+        })?;
+        let expected: Vec<u32> = (60..120).rev().chain([0; 40]).collect();
+        assert_eq!(gpu.run(&kernel, &gpu.upload(&Vec::from_iter(60..160u32))?)?.to_vec()?, expected);
+    }
+    Ok(())
+}

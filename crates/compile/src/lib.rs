@@ -78,6 +78,8 @@ impl Proved {
             loop {
                 let mut lowered = lower::run(plan, exps.clone(), threads, &target);
                 let kernel = &mut lowered.kernel;
+                // The plan's tables now know expressions that lowering made, so those must keep their ids.
+                exps.clone_from(&kernel.exps);
                 validate(kernel, "lower")?;
                 after("lower", kernel);
                 for (name, pass) in PASSES {

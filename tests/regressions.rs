@@ -32,3 +32,28 @@ fn lowering_again_for_fewer_teams_keeps_the_indices() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn inverse_hyperbolic_functions_are_accurate_at_the_ends_of_their_domains() -> Result<()> {
+    let kernel = Kernel::new("inverses", |xs: DynPull<[Exp<f32>; 2]>| {
+        xs.map(|[large, near_one]| [large.asinh(), large.acosh(), near_one.atanh()])
+    })?;
+    let gpu = Device::auto()?;
+    let results = gpu.run(&kernel, &gpu.upload(&[[f32::MAX, (-1f32).next_up()]])?)?.to_vec()?;
+    for (found, expected) in results[0].into_iter().zip([89.41599, 89.41599, -8.66434]) {
+        assert!((found - expected).abs() < 1e-4, "{found}, not {expected}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_global_atomic_addition_flushes_subnormals_on_every_device() -> Result<()> {
+    let kernel = Kernel::new("add", |grid: &mut Grid, xs: GlobalMut<Exp<f32>>| {
+        grid.for_each(xs.len(), |t, i| _ = xs.fetch_add(t, i, 1e-40));
+    })?;
+    let gpu = Device::auto()?;
+    let mut xs = gpu.upload(&[1e-40, f32::MIN_POSITIVE])?;
+    gpu.run(&kernel, &mut xs)?;
+    assert_eq!(xs.to_vec()?, [0.0, f32::MIN_POSITIVE]);
+    Ok(())
+}

@@ -17,6 +17,7 @@ pub fn unary(op: UnOp, ty: Ty, a: u64) -> u64 {
             }
         };
     }
+    let in_f64 = |f: fn(f64) -> f64| cast(Ty::F64, ty, f(f64::from_bits(cast(ty, Ty::F64, a))).to_bits());
     match op {
         UnOp::Neg if ty.is_float() => a ^ sign,
         UnOp::Abs if ty.is_float() => a & !sign,
@@ -46,9 +47,10 @@ pub fn unary(op: UnOp, ty: Ty, a: u64) -> u64 {
         UnOp::Sinh => float!(sinh),
         UnOp::Cosh => float!(cosh),
         UnOp::Tanh => float!(tanh),
-        UnOp::Asinh => float!(asinh),
-        UnOp::Acosh => float!(acosh),
-        UnOp::Atanh => float!(atanh),
+        // std's formulas for these three overflow, and lose digits near 1 and -1.
+        UnOp::Asinh => in_f64(libm::asinh),
+        UnOp::Acosh => in_f64(|x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
+        UnOp::Atanh => in_f64(libm::atanh),
     }
 }
 

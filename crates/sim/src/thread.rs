@@ -1,7 +1,7 @@
 //! Runs one thread until it has to stop.
 
 use obsidian_ir::spmd::Buffer;
-use obsidian_ir::{Failure, eval};
+use obsidian_ir::{AtomicOp, Failure, Ty, eval};
 use rand::Rng;
 
 use crate::block::Block;
@@ -130,7 +130,9 @@ impl Transfer {
             if let Action::Atomic(op) = self.action {
                 let mut values = [0; 2];
                 values.iter_mut().zip(operands).for_each(|(value, operand)| *value = operand);
-                write(bytes, eval::atomic(op, self.ty, read(bytes), &values));
+                let flushes = op == AtomicOp::Add && self.ty == Ty::F32 && matches!(buffer, Buffer::Global(_));
+                let flush = |bits| if flushes { flush_subnormal(bits) } else { bits };
+                write(bytes, flush(eval::atomic(op, self.ty, flush(read(bytes)), &values.map(flush))));
             } else {
                 operands.enumerate().for_each(|(at, bits)| write(&mut bytes[at * size..][..size], bits));
             }
@@ -159,4 +161,10 @@ impl Line {
         let mut values = self.values.iter().map(|&(ty, register)| eval::show(ty, registers[register as usize]));
         self.texts.iter().map(|text| text.clone() + &values.next().unwrap_or_default()).collect()
     }
+}
+
+/// What a GPU's atomic addition in global memory does to each `f32` that it reads or writes.
+fn flush_subnormal(bits: u64) -> u64 {
+    let value = f32::from_bits(bits as u32);
+    if value.is_subnormal() { 0f32.copysign(value).to_bits().into() } else { bits }
 }

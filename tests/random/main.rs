@@ -10,7 +10,9 @@
 //! | `OBSIDIAN_OPTION_SETS` | how many ways each program is compiled, up to 4 | 4 |
 //! | `OBSIDIAN_DEVICE` | `sim` or `cuda:0` | the first GPU, or the simulator |
 
+mod atomics;
 mod dice;
+mod functions;
 mod scalars;
 mod seeds;
 mod stages;
@@ -28,6 +30,17 @@ fn stage_programs_agree() {
 #[test]
 fn scalar_programs_agree() {
     seeds::check_results::<scalars::Program>();
+}
+
+#[test]
+fn atomic_programs_agree() {
+    seeds::check_results::<atomics::Program>();
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_atomic_programs() {
+    seeds::check_cuda::<atomics::Program>();
 }
 
 #[test]

@@ -4,12 +4,16 @@ use obsidian_gpu::Primitive;
 
 use super::*;
 
-pub fn row(program: &Program, position: usize, row: [u64; COLUMNS]) -> [u64; OUTPUTS] {
+pub fn row(program: &Program, position: usize, tile: &[[u64; COLUMNS]]) -> [u64; OUTPUTS] {
     let mut values: Vec<u64> = vec![];
     for &(node, ty) in &program.nodes {
         let value = |node: usize| values[node];
         values.push(match node {
-            Node::Column(column) => row[column],
+            Node::Column(column) => {
+                let moved =
+                    program.moves[column].map(|Move { flip, shift }| ((position ^ flip) + shift) % TILE);
+                tile[moved.unwrap_or(position)][column]
+            }
             Node::Literal(bits) => bits,
             Node::Position => position as u64,
             Node::Cast(a) => cast(program.ty(a), ty, value(a)),

@@ -23,7 +23,11 @@ pub fn generate(dice: &mut Dice) -> Program {
         })
         .collect();
     let outputs = array::from_fn(|k| roots[OUTPUTS + k]);
-    Program { columns, nodes: generator.nodes, input_seed: dice.bits(), outputs }
+    let nodes = generator.nodes;
+    let moves = array::from_fn(|_| {
+        dice.percent(30).then(|| Move { flip: dice.below(8), shift: dice.pick(&[0, 0, 1, 17]) })
+    });
+    Program { columns, moves, nodes, input_seed: dice.bits(), outputs }
 }
 
 /// The bits of a value, most often one at which some operation or cast changes its behaviour.

@@ -4,6 +4,8 @@ mod direct;
 mod generate;
 mod traced;
 
+pub use direct::{cast, is_nan};
+pub use generate::edge_value;
 use obsidian_gpu::prelude::*;
 use obsidian_ir::{Ty, spmd};
 
@@ -21,10 +23,19 @@ type Rows = DynPull<[Exp<u64>; COLUMNS]>;
 #[derive(Debug)]
 pub struct Program {
     columns: [Ty; COLUMNS],
+    /// For a column that is computed in its own type first: how to get from a row to the one it reads.
+    moves: [Option<Move>; COLUMNS],
     input_seed: u64,
     /// Each node and its type. Operands are the numbers of earlier nodes.
     nodes: Vec<(Node, Ty)>,
     outputs: [usize; OUTPUTS],
+}
+
+/// `((i ^ flip) + shift) % TILE`.
+#[derive(Clone, Copy, Debug)]
+struct Move {
+    flip: usize,
+    shift: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +109,7 @@ macro_rules! with_type {
         }
     };
 }
-use with_type;
+pub(crate) use with_type;
 
 impl Program {
     fn rows(&self) -> Vec<[u64; COLUMNS]> {
@@ -108,8 +119,7 @@ impl Program {
 
     fn kernel(&self, options: Options) -> Result<Kernel<Rows, Array<[u64; OUTPUTS]>>> {
         Kernel::with_options("scalars", options, |rows: Rows| {
-            let tiles = rows.chunks_exact(TILE);
-            tiles.per_block(|_, tile| tile.enumerate().per_thread(|_, (i, row)| traced::row(self, i, row)))
+            rows.chunks_exact(TILE).per_block(|b, tile| traced::tile(self, b, tile))
         })
     }
 
@@ -132,8 +142,9 @@ impl Case for Program {
     }
 
     fn expected(&self) -> Vec<Vec<u64>> {
+        let rows = self.rows();
         self.by_output(
-            self.rows().into_iter().enumerate().map(|(i, row)| direct::row(self, i % TILE, row)).collect(),
+            rows.chunks(TILE).flat_map(|tile| (0..TILE).map(|i| direct::row(self, i, tile))).collect(),
         )
     }
 

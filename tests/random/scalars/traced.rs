@@ -39,11 +39,32 @@ fn from_bits(ty: Ty, bits: Exp<u64>) -> Traced {
     }
 }
 
-pub fn row(program: &Program, position: Exp<usize>, row: [Exp<u64>; COLUMNS]) -> [Exp<u64>; OUTPUTS] {
+/// From a row's position to its value.
+type Column = Box<dyn Fn(Exp<usize>) -> Traced>;
+
+pub fn tile(
+    program: &Program,
+    b: &mut Block,
+    tile: Pull<[Exp<u64>; COLUMNS]>,
+) -> Push<Block, [Exp<u64>; OUTPUTS]> {
+    let columns: [Column; COLUMNS] = std::array::from_fn(|column| {
+        let ty = program.columns[column];
+        with_type!(any ty, T => {
+            let mut values = tile.map(move |row| *from_bits(ty, row[column]).downcast::<Exp<T>>().unwrap());
+            if let Some(Move { flip, shift }) = program.moves[column] {
+                values = b.compute(values).gather(move |i| ((i ^ flip) + shift) % TILE);
+            }
+            Box::new(move |i| boxed(values.at(i))) as Column
+        })
+    });
+    Pull::range(TILE).per_thread(|_, i| row(program, i, &columns))
+}
+
+fn row(program: &Program, position: Exp<usize>, columns: &[Column]) -> [Exp<u64>; OUTPUTS] {
     let mut values = Values(vec![]);
     for &(node, ty) in &program.nodes {
         values.0.push(match node {
-            Node::Column(column) => from_bits(ty, row[column]),
+            Node::Column(column) => columns[column](position),
             Node::Literal(bits) => with_type!(any ty, T => boxed(T::from_word(bits).into())),
             Node::Position => boxed(position.cast::<u64>()),
             Node::Cast(a) => with_type!(any program.ty(a), T => cast(values.get::<T>(a), ty)),

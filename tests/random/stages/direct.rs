@@ -104,6 +104,11 @@ impl Scope<'_> {
                 let len = self.term(len, 0) as usize % (xs.len() + 1);
                 self.arrays.push(padded(reversed(&xs[..len]), xs.len()));
             }
+            Stage::Collective { kind, array, prefix } => {
+                let xs = &self.arrays[*array];
+                let len = prefix.as_ref().map_or(xs.len(), |term| self.term(term, 0) as usize % xs.len() + 1);
+                self.arrays.push(padded(kind.direct(&xs[..len]), kind.result_len(xs.len())));
+            }
             Stage::Scalar(term) => self.scalars.push(self.term(term, 0)),
             Stage::Shared(source) => self.mutables.push(self.source(source)),
             Stage::Snapshot(mutable) => self.arrays.push(self.mutables[*mutable].clone()),

@@ -6,7 +6,7 @@ use super::*;
 
 const THREAD_LEN: usize = 12;
 const WARP_LEN: usize = 96;
-const BLOCK_LEN: usize = 2100;
+const BLOCK_LEN: usize = 4200;
 
 /// What the stage being chosen can refer to.
 #[derive(Clone, Default)]
@@ -37,10 +37,10 @@ pub fn generate(dice: &mut Dice) -> Program {
     let tile = match dice.below(100) {
         _ if per_thread => dice.range(1..=THREAD_LEN),
         0..40 => 1 << dice.range(0..=8),
-        40..48 => 1 << dice.range(9..=11),
+        40..48 => 1 << dice.range(9..=12),
         48..65 => dice.pick(&[3, 5, 7]) << dice.range(1..=6),
         65..97 => dice.range(1..=140),
-        _ => dice.range(1..=2000),
+        _ => dice.range(1..=4096),
     };
     let tiling = dice.pick(&[
         Tiling::Exact,
@@ -50,7 +50,11 @@ pub fn generate(dice: &mut Dice) -> Program {
         Tiling::Padded,
         Tiling::Bounded,
     ]);
-    let tiles = if tile <= 16 && dice.percent(30) { dice.range(1..=150) } else { dice.range(1..=5) };
+    let tiles = if tile <= 16 && dice.percent(30) {
+        dice.range(1..=150)
+    } else {
+        dice.range(1..=if tile > 512 { 2 } else { 5 })
+    };
     let missing = if matches!(tiling, Tiling::Padded | Tiling::Bounded) { dice.below(tile) } else { 0 };
     let mut generator = Generator {
         scope: Scope::default(),
@@ -150,6 +154,10 @@ impl Generator<'_> {
                 stages.push(self.statement());
                 continue;
             }
+            if self.dice.percent(8) {
+                stages.extend(self.collective());
+                continue;
+            }
             let (view, len) = self.view();
             stages.push(Stage::View(view));
             let array = self.add_array(len);
@@ -203,6 +211,16 @@ impl Generator<'_> {
         };
         self.scope.scalars += 1;
         stage
+    }
+
+    fn collective(&mut self) -> Option<Stage> {
+        let ((array, len), kind) = (self.array(), self.dice.pick(Collective::ALL));
+        if len > self.scope.max_len.min(kind.max_len()) {
+            return None;
+        }
+        let prefix = (self.is_dynamic && self.dice.percent(60)).then(|| self.term(1, 0));
+        self.add_array(kind.result_len(len));
+        Some(Stage::Collective { kind, array, prefix })
     }
 
     fn mutation(&mut self) -> Stage {

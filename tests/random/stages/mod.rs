@@ -3,6 +3,7 @@
 //! Every element is a `u32` between stages, and has a [`Format`] where it is stored. Arrays, scalars
 //! and mutable arrays are each numbered in the order that they come into scope. None is empty.
 
+mod collective;
 mod direct;
 mod format;
 mod generate;
@@ -10,6 +11,7 @@ mod kernel;
 mod terms;
 mod traced;
 
+use collective::Collective;
 use format::Format;
 
 use crate::dice::Dice;
@@ -76,6 +78,12 @@ enum Stage {
         array: usize,
         len: Term,
         pushed: bool,
+    },
+    /// A new array, from all `n` elements or from the first `prefix % n + 1`.
+    Collective {
+        kind: Collective,
+        array: usize,
+        prefix: Option<Term>,
     },
     /// A new scalar.
     Scalar(Term),

@@ -83,6 +83,13 @@ impl Scope {
                     if *pushed { team.compute(start.into_push().rev()) } else { team.compute(start.rev()) };
                 self.arrays.push(computed.padded(xs.len(), 7));
             }
+            Stage::Collective { kind, array, prefix } => {
+                let xs = self.arrays[*array];
+                let len = prefix.as_ref().map(|term| self.term(term, 0.into()).cast::<usize>() % xs.len() + 1);
+                let start =
+                    xs.into_bounded(xs.len()).take(Bounded::new(len.unwrap_or(xs.len().into()), xs.len()));
+                self.arrays.push(kind.traced(team, start).padded(kind.result_len(xs.len()), 7));
+            }
             Stage::Scalar(term) => self.scalars.push(self.term(term, 0.into())),
             Stage::Shared(source) => self.mutables.push(team.shared(self.source(source))),
             Stage::Snapshot(mutable) => self.arrays.push(self.mutables[*mutable].snapshot(team)),

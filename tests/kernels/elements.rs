@@ -5,7 +5,7 @@ use std::ops::Mul;
 
 use obsidian_gpu::prelude::*;
 
-use crate::support::{random, run};
+use crate::support::{gpu, random, run};
 
 /// Rust reorders these fields, and pads them.
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
@@ -119,4 +119,15 @@ fn a_generic_struct_takes_operators_and_a_host_value_as_padding() {
     });
     let output = run(&kernel.unwrap(), &[1.0f32, 3.0, 5.0]).unwrap();
     assert_eq!(output, [Complex { re: -5.0, im: 10.0 }, Complex { re: -6.0, im: 5.0 }]);
+}
+
+#[test]
+fn a_struct_is_a_parameter() {
+    let kernel = Kernel::new("turn", |by: ComplexExp<f64>, tag: MixedExp, xs: DynPull<ComplexExp<f64>>| {
+        xs.map(move |x| (x * by, tag))
+    });
+    let (gpu, i) = (gpu(), Complex { re: 0.0, im: 1.0 });
+    let xs = gpu.upload(&[Complex { re: 2.0, im: 3.0 }]).unwrap();
+    let output = gpu.run(&kernel.unwrap(), (i, mixed(1000), &xs)).unwrap();
+    assert_eq!(output.to_vec().unwrap(), [(Complex { re: -3.0, im: 2.0 }, mixed(1000))]);
 }

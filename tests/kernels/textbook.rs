@@ -6,7 +6,9 @@ use obsidian_ir::spmd::Stmt;
 use crate::reduce::halving_sum;
 use crate::scan::{brent_kung, kogge_stone, sklansky};
 use crate::sort::{bitonic_pull, bitonic_push};
-use crate::support::{BlockProgram, TileKernel, every_mode, on_tiles, random, run};
+use crate::support::{
+    BlockProgram, TileKernel, every_mode, on_tiles, random, run, running_sums, sorted, total,
+};
 
 /// Checks two and a half tiles of each size, in every mode.
 fn check(program: BlockProgram, fill: u32, sizes: &[usize], reference: fn(&[u32]) -> Vec<u32>) {
@@ -21,23 +23,9 @@ fn check(program: BlockProgram, fill: u32, sizes: &[usize], reference: fn(&[u32]
     }
 }
 
-fn running_sums(tile: &[u32]) -> Vec<u32> {
-    let mut sums = tile.to_vec();
-    (1..sums.len()).for_each(|i| sums[i] = sums[i].wrapping_add(sums[i - 1]));
-    sums
-}
-
-fn sorted(tile: &[u32]) -> Vec<u32> {
-    let mut tile = tile.to_vec();
-    tile.sort_unstable();
-    tile
-}
-
 #[test]
 fn halving_sums_are_right() {
-    check(halving_sum, 0, &[1, 2, 32, 256, 1024, 4096], |tile| {
-        vec![tile.iter().fold(0, |sum, &x| x.wrapping_add(sum))]
-    });
+    check(halving_sum, 0, &[1, 2, 32, 256, 1024, 4096], |tile| vec![total(tile)]);
 }
 
 #[test]

@@ -95,6 +95,20 @@ pub(crate) fn element(input: &DeriveInput, fields: &Fields) -> TokenStream {
                 ::obsidian_gpu::derived::constant(self)
             }
         }
+
+        #[automatically_derived]
+        impl #params ::obsidian_gpu::Params for #traced #arguments #bounds {
+            fn declare() -> Self {
+                ::obsidian_gpu::declare_value()
+            }
+        }
+
+        #[automatically_derived]
+        impl #params ::obsidian_gpu::Arguments<'_, #traced #arguments> for #host #arguments #bounds {
+            fn pass(self, __launch: &mut ::obsidian_gpu::Launch<'_>) {
+                __launch.value(self);
+            }
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod arguments;
 mod array;
 mod device;
+mod inspect;
 mod kernel;
 mod results;
 

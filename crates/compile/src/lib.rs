@@ -6,6 +6,7 @@ mod analysis;
 mod barriers;
 mod flow;
 mod formula;
+mod inspect;
 mod lower;
 mod memory_map;
 mod options;
@@ -20,6 +21,7 @@ use obsidian_ir::{Error, ErrorKind, ExpId, Exps, Result, WARP_SIZE};
 use lower::Lowered;
 use plan::Plan;
 
+pub use inspect::{BankConflicts, Compute, Placement, Reason, Report, passes};
 pub use options::{Options, Target};
 pub use print::cuda;
 pub use prove::Proved;

@@ -80,14 +80,13 @@ fn pack(
 
 /// Joins two buffers if one is accessed while some thread may still be using the other.
 fn interference(kernel: &Kernel) -> UnGraphMap<BufferId, ()> {
-    let mut lives = Lives::default();
-    lives.list(&kernel.body);
+    let lives = lives(kernel);
     let mut graph = UnGraphMap::new();
     flow::forward(&kernel.body, |number, stmts, in_use| {
         if let Stmt::Barrier { width } = stmts[0] {
             in_use.retain(|&buffer| {
                 shared(kernel, buffer).is_some_and(|shared| shared.width > width)
-                    || lives.spans[&buffer].contains(&number)
+                    || lives[&buffer].contains(&number)
             });
         } else if let Some(buffer) =
             stmts[0].access().map(|access| access.buffer).filter(|&buffer| shared(kernel, buffer).is_some())
@@ -101,6 +100,12 @@ fn interference(kernel: &Kernel) -> UnGraphMap<BufferId, ()> {
 }
 
 /// The statements, by number, over which each buffer holds something that is still to be accessed.
+pub(crate) fn lives(kernel: &Kernel) -> FxHashMap<BufferId, Range<usize>> {
+    let mut lives = Lives::default();
+    lives.list(&kernel.body);
+    lives.spans
+}
+
 #[derive(Default)]
 struct Lives {
     spans: FxHashMap<BufferId, Range<usize>>,

@@ -15,6 +15,7 @@ mod scope;
 mod signature;
 pub mod spmd;
 mod tape;
+mod text;
 pub mod tree;
 mod types;
 
@@ -25,6 +26,7 @@ pub use ops::{AtomicOp, BinOp, UnOp};
 pub use range::Range;
 pub use signature::{ArrayParam, Role, Signature};
 pub use tape::Tape;
+pub use text::tuple;
 pub use types::{Field, Record, Ty};
 
 /// The number of threads in a warp.

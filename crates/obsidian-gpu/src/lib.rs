@@ -4,7 +4,7 @@
 pub use half::{bf16, f16};
 pub use obsidian_algorithms::Collectives;
 pub use obsidian_array::{Arguments, Array, Destinations, DeviceExt, Kernel, Launch, Results, Returned};
-pub use obsidian_compile::Options;
+pub use obsidian_compile::{BankConflicts, Compute, Options, Placement, Reason, Report};
 pub use obsidian_derive::Element;
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;
@@ -18,3 +18,7 @@ pub mod prelude {
         Sequential, SharedMut, Team, Thread, Value, Warp, bf16, f16,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/inspecting.md")]
+mod inspecting {}

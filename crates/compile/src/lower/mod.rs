@@ -46,7 +46,6 @@ pub(crate) struct Lowered {
     /// The number of tiles that a launch has.
     pub(crate) tiles: ExpId,
     /// The buffers of each array that has any.
-    #[expect(dead_code)]
     pub(crate) buffers: FxHashMap<ArrayId, Vec<BufferId>>,
 }
 

@@ -25,9 +25,8 @@ pub(crate) use passes::Pass;
 pub(crate) use route::{Transfer, route};
 use search::{Found, Memo, Search};
 pub(crate) use stage::{Site, Span, Stage, Tabled};
-use survey::MAX_SLOTS;
-pub(crate) use survey::Survey;
-pub(crate) use traffic::{BANK_BYTES, BANKS, VECTOR_BYTES};
+pub(crate) use survey::{MAX_SLOTS, Survey};
+pub(crate) use traffic::{BANK_BYTES, BANKS, Instruction, VECTOR_BYTES};
 
 use crate::Options;
 

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::stage::Stage;
 
 /// The most items of a stage that one thread runs as straight code. A longer stage is a loop.
-pub(super) const MAX_SLOTS: usize = 128;
+pub(crate) const MAX_SLOTS: usize = 128;
 
 /// How often each item of a stage may be run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

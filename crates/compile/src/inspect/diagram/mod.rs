@@ -50,7 +50,8 @@ pub(super) fn draw(inspection: &Inspection) -> String {
         "Each bar is an array, coloured by where it is held. \
          A line joins an element to one that is made from it; long arrays show a sample.",
         "An arrow is a read from further up. \
-         Loads and stores are of shared memory. A box on the right is the bytes that an array has, and for how long.",
+         Loads and stores are of shared memory. \
+         A box on the right is the bytes that an array has, and for how long.",
     ];
     for (y, line) in [28.0, 44.0].into_iter().zip(help) {
         canvas.text("faint", MARGIN, sheet.y(rows) + y, line);

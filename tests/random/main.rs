@@ -12,7 +12,9 @@
 
 mod atomics;
 mod dice;
+mod format;
 mod functions;
+mod pipelines;
 mod scalars;
 mod seeds;
 mod stages;
@@ -22,37 +24,26 @@ use obsidian_gpu::prelude::*;
 use obsidian_ir::spmd::Stmt;
 use seeds::Case;
 
-#[test]
-fn stage_programs_agree() {
-    seeds::check_results::<stages::Program>();
+macro_rules! families {
+    ($($family:ident: $agree:ident $compile:ident,)*) => {$(
+        #[test]
+        fn $agree() {
+            seeds::check_results::<$family::Program>();
+        }
+
+        #[test]
+        #[ignore = "needs NVRTC"]
+        fn $compile() {
+            seeds::check_cuda::<$family::Program>();
+        }
+    )*};
 }
 
-#[test]
-fn scalar_programs_agree() {
-    seeds::check_results::<scalars::Program>();
-}
-
-#[test]
-fn atomic_programs_agree() {
-    seeds::check_results::<atomics::Program>();
-}
-
-#[test]
-#[ignore = "needs NVRTC"]
-fn nvrtc_compiles_atomic_programs() {
-    seeds::check_cuda::<atomics::Program>();
-}
-
-#[test]
-#[ignore = "needs NVRTC"]
-fn nvrtc_compiles_stage_programs() {
-    seeds::check_cuda::<stages::Program>();
-}
-
-#[test]
-#[ignore = "needs NVRTC"]
-fn nvrtc_compiles_scalar_programs() {
-    seeds::check_cuda::<scalars::Program>();
+families! {
+    stages: stage_programs_agree nvrtc_compiles_stage_programs,
+    pipelines: pipeline_programs_agree nvrtc_compiles_pipeline_programs,
+    scalars: scalar_programs_agree nvrtc_compiles_scalar_programs,
+    atomics: atomic_programs_agree nvrtc_compiles_atomic_programs,
 }
 
 /// Agreement would say little if every program took the same path through the compiler.
@@ -70,4 +61,11 @@ fn stage_programs_reach_registers_shuffles_and_shared_memory() -> Result<()> {
     }
     assert!(shuffled.min(unshared).min(fell_back) >= 5, "{shuffled}, {unshared} and {fell_back} of 100");
     Ok(())
+}
+
+#[test]
+fn some_pipelines_take_a_fault_and_most_do_not() {
+    let fails = |&seed: &u64| pipelines::Program::generate(&mut Dice::new(seed)).expected()[0] == [0];
+    let count = (0..300).filter(fails).count();
+    assert!((10..100).contains(&count), "{count} of 300");
 }

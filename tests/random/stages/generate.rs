@@ -68,7 +68,7 @@ pub fn generate(dice: &mut Dice) -> Program {
     Program {
         input_len: if dice.percent(2) { 0 } else { tiles * tile - missing },
         input_seed: dice.bits(),
-        format: format(dice),
+        format: Format::any(dice),
         tile,
         tiling,
         per_thread,
@@ -76,10 +76,6 @@ pub fn generate(dice: &mut Dice) -> Program {
         more_outputs: dice.percent(15),
         body,
     }
-}
-
-fn format(dice: &mut Dice) -> Format {
-    if dice.percent(60) { Format::U32 } else { dice.pick(&Format::ALL) }
 }
 
 impl Generator<'_> {
@@ -164,7 +160,7 @@ impl Generator<'_> {
             if self.dice.percent(80) && len <= 2 * self.scope.max_len {
                 self.is_read[array] = true;
                 let (source, len) = self.source((array, len), 2);
-                stages.push(Stage::Compute(source, format(self.dice)));
+                stages.push(Stage::Compute(source, Format::any(self.dice)));
                 self.add_array(len);
             }
         }

@@ -3,9 +3,9 @@
 use obsidian_gpu::prelude::*;
 use obsidian_ir::spmd;
 
-use super::format::{Packed, with_type};
 use super::traced::{Parent, Scope, Word};
 use super::*;
+use crate::format::{Packed, with_type};
 use crate::seeds::Case;
 
 type Params<T> = (DynPull<<T as Element>::Traced>, GlobalMut<Word>);

@@ -5,16 +5,15 @@
 
 mod collective;
 mod direct;
-mod format;
 mod generate;
 mod kernel;
 mod terms;
 mod traced;
 
 use collective::Collective;
-use format::Format;
 
 use crate::dice::Dice;
+use crate::format::Format;
 
 /// The length of the global array that [`Stage::Tally`] adds to.
 const TALLIES: usize = 5;

@@ -2,8 +2,8 @@
 
 use obsidian_gpu::prelude::*;
 
-use super::format::{Packed, with_type};
 use super::*;
+use crate::format::{Packed, with_type};
 
 pub(super) type Word = Exp<u32>;
 type Chunks = Pull<(Exp<usize>, Pull<Word>)>;

@@ -2,6 +2,8 @@
 
 use obsidian_gpu::prelude::*;
 
+use crate::dice::Dice;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Format {
     Bool,
@@ -13,13 +15,22 @@ pub enum Format {
     F32,
     Tuple,
     Array,
+    Struct,
+}
+
+/// Fields of three sizes, with padding between them.
+#[derive(Clone, Copy, Element)]
+pub struct Mixed {
+    low: i8,
+    middle: f64,
+    high: u16,
 }
 
 /// Evaluates `$body` with `$T` as the format's type.
 macro_rules! with_type {
     ($format:expr, $T:ident => $body:expr) => {
         with_type!($format, $T => $body; Bool bool, U8 u8, I16 i16, U32 u32, U64 u64, F16 f16, F32 f32,
-            Tuple (u8, u32), Array [u16; 3])
+            Tuple (u8, u32), Array [u16; 3], Struct $crate::format::Mixed)
     };
     ($format:expr, $T:ident => $body:expr; $($name:ident $type:ty),*) => {
         match $format {
@@ -30,11 +41,14 @@ macro_rules! with_type {
         }
     };
 }
-pub(super) use with_type;
+pub(crate) use with_type;
 
 impl Format {
-    pub const ALL: [Self; 9] =
-        [Self::Bool, Self::U8, Self::I16, Self::U32, Self::U64, Self::F16, Self::F32, Self::Tuple, Self::Array];
+    /// Most often `U32`.
+    pub fn any(dice: &mut Dice) -> Self {
+        use Format::*;
+        if dice.percent(55) { U32 } else { dice.pick(&[Bool, U8, I16, U64, F16, F32, Tuple, Array, Struct]) }
+    }
 
     /// The bits that survive being stored.
     pub fn mask(self) -> u32 {
@@ -98,4 +112,12 @@ packed!(
     [0, 11, 22].map(|shift| (x >> shift & 0x7ff).cast()),
     |[a, b, c]| u32::from(a) | u32::from(b) << 11 | u32::from(c) << 22,
     a.cast::<u32>() | b.cast::<u32>() << 11 | c.cast::<u32>() << 22
+);
+packed!(
+    Mixed,
+    !0,
+    |x| Mixed { low: x as i8, middle: (x & 0xff00).into(), high: (x >> 16) as u16 },
+    MixedExp { low: x.cast(), middle: (x & 0xff00).cast(), high: (x >> 16).cast() },
+    |p| p.low as u32 & 0xff | p.middle as u32 | u32::from(p.high) << 16,
+    p.low.cast::<u32>() & 0xff | p.middle.cast::<u32>() | p.high.cast::<u32>() << 16
 );

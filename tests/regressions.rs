@@ -57,3 +57,12 @@ fn a_global_atomic_addition_flushes_subnormals_on_every_device() -> Result<()> {
     assert_eq!(xs.to_vec()?, [0.0, f32::MIN_POSITIVE]);
     Ok(())
 }
+
+#[test]
+fn too_much_memory_in_a_thread_names_the_line() {
+    let kernel = Kernel::new("large", |xs: DynPull<Exp<usize>>| {
+        xs.per_thread(|t, x| t.compute(Pull::range(1usize << 20)).at(x))
+    });
+    let message = kernel.unwrap_err().to_string();
+    assert!(message.starts_with(&format!("{}:{}:", file!(), line!() - 3)), "{message}");
+}

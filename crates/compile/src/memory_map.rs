@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use obsidian_ir::spmd::{Buffer, BufferId, Kernel, Shared, Stmt};
-use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
+use obsidian_ir::{Error, Result, WARP_SIZE};
 use petgraph::graphmap::UnGraphMap;
 use rustc_hash::FxHashMap;
 
@@ -168,16 +168,18 @@ pub(crate) fn check_limits(kernel: &Kernel, target: &Target) -> Result<()> {
         return Err(Error::build(largest.line, message)
             .help("compute smaller chunks, and run them `sequentially` or in more blocks"));
     }
-    let local = |buffer: &&Buffer| {
-        if let Buffer::Local { ty, len } = buffer { ty.size() * (*len).min(HUGE) } else { 0 }
-    };
-    let local_bytes: usize = allocated.iter().map(local).sum();
-    if local_bytes > MAX_LOCAL_BYTES {
-        let message =
-            format!("a thread computes arrays of {local_bytes} bytes, but can have {MAX_LOCAL_BYTES}");
-        return Err(
-            Error::new(ErrorKind::Build, message).help("have the block compute them, or use smaller chunks")
+    let locals = allocated.iter().filter_map(|buffer| match buffer {
+        Buffer::Local { ty, len, line } => Some((ty.size() * (*len).min(HUGE), *line)),
+        Buffer::Global(_) | Buffer::Shared(_) => None,
+    });
+    let local_bytes: usize = locals.clone().map(|(bytes, _)| bytes).sum();
+    if let Some((largest, line)) =
+        locals.max_by_key(|&(bytes, _)| bytes).filter(|_| local_bytes > MAX_LOCAL_BYTES)
+    {
+        let message = format!(
+            "a thread computes arrays of {local_bytes} bytes, but can have {MAX_LOCAL_BYTES}; this array takes {largest}"
         );
+        return Err(Error::build(line, message).help("have the block compute them, or use smaller chunks"));
     }
     Ok(())
 }

@@ -289,7 +289,7 @@ impl Lowering<'_> {
             unreachable!("a parameter is not allocated")
         };
         let buffer = |ty| match self.plan.copies.get(&array) {
-            None => Buffer::Local { ty, len },
+            None => Buffer::Local { ty, len, line },
             Some(copy) => Buffer::Shared(Shared {
                 ty,
                 len: copy.len(),

@@ -83,7 +83,7 @@ impl Printer<'_> {
                 self.line(format!("{} = {value};", self.names[var]));
             }
             Stmt::Allocate(buffer) => {
-                if let Buffer::Local { ty, len } = self.kernel.buffer(*buffer) {
+                if let Buffer::Local { ty, len, .. } = self.kernel.buffer(*buffer) {
                     let name = self.buffer_name(*buffer);
                     self.line(format!("{} {name}[{}];", c_type(*ty), len.max(&1)));
                 }

@@ -47,6 +47,7 @@ pub enum Buffer {
     Local {
         ty: Ty,
         len: usize,
+        line: SourceLine,
     },
 }
 

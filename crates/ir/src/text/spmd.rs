@@ -88,7 +88,7 @@ impl Printer<'_> {
     fn storage(&self, kernel: &Kernel, id: BufferId) -> String {
         match kernel.buffer(id) {
             Buffer::Global(param) => self.param(*param),
-            Buffer::Local { ty, len } => format!("[{ty}; {len}]"),
+            Buffer::Local { ty, len, .. } => format!("[{ty}; {len}]"),
             Buffer::Shared(Shared { ty, len, width, offset, stride, line, .. }) => {
                 let place = match (kernel.shared_bytes, stride) {
                     // There is no memory map yet.

@@ -101,8 +101,11 @@ fn only_a_mutable_array_starts_written() {
 fn lives(is_shared: bool, writes: u32) -> Builder {
     let mut b = Builder::new(1, 4);
     let out = b.output(8);
-    let buffer =
-        if is_shared { b.shared(Ty::U32, 4, 4, 0) } else { b.buffer(Buffer::Local { ty: Ty::U32, len: 1 }) };
+    let buffer = if is_shared {
+        b.shared(Ty::U32, 4, 4, 0)
+    } else {
+        b.buffer(Buffer::Local { ty: Ty::U32, len: 1, line: std::panic::Location::caller() })
+    };
     let index = if is_shared { b.thread } else { b.number(0) };
     b.repeat(2, |b, life| {
         b.push(Stmt::Allocate(buffer));

@@ -27,11 +27,10 @@ pub fn check_results<C: Case>() {
     // One for each thread, since a device reports a failure to whoever waits next.
     thread_local!(static GPU: Device = Device::auto().unwrap());
     let count = setting("OBSIDIAN_OPTION_SETS", 4) as usize;
-    for_each_seed(300, count, |case: &C, options| {
-        let (found, expected) =
-            (GPU.with(|gpu| case.run(gpu, options)).map_err(|error| error.to_string())?, case.expected());
+    for_each_seed(300, count, |case: &C, options, expected| {
+        let found = GPU.with(|gpu| case.run(gpu, options)).map_err(|error| error.to_string())?;
         assert_eq!(found.len(), expected.len());
-        for (output, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        for (output, (found, expected)) in found.iter().zip(expected).enumerate() {
             if let Some(at) = (0..found.len().max(expected.len())).find(|&i| found.get(i) != expected.get(i)) {
                 let (found, expected) = (found.get(at), expected.get(at));
                 return Err(format!("element {at} of output {output} is {found:x?}, not {expected:x?}"));
@@ -43,7 +42,7 @@ pub fn check_results<C: Case>() {
 
 /// Compiles each seed's CUDA C, under one of its options.
 pub fn check_cuda<C: Case>() {
-    for_each_seed(20, 1, |case: &C, options| {
+    for_each_seed(20, 1, |case: &C, options, _| {
         let cubin =
             case.spmd(options).and_then(|spmd| nvrtc::compile(&obsidian_compile::cuda(&spmd), (9, 0), false));
         cubin.map(drop).map_err(|error| error.to_string())
@@ -69,15 +68,16 @@ fn any_options(dice: &mut Dice) -> Options {
 fn for_each_seed<C: Case>(
     default_seeds: u64,
     option_count: usize,
-    check: impl Fn(&C, Options) -> Result<(), String> + Sync,
+    check: impl Fn(&C, Options, &[Vec<u64>]) -> Result<(), String> + Sync,
 ) {
     let first = setting("OBSIDIAN_FIRST_SEED", 0);
     let (next, end) = (AtomicU64::new(first), first + setting("OBSIDIAN_SEEDS", default_seeds));
     let fails = |&seed: &u64| {
         let mut dice = Dice::new(seed);
         let case = C::generate(&mut dice);
+        let expected = case.expected();
         option_sets(&mut dice).into_iter().take(option_count).any(|options| {
-            let outcome = catch_unwind(AssertUnwindSafe(|| check(&case, options)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| check(&case, options, &expected)));
             let fault = outcome.unwrap_or(Err("it panics".into())).err();
             fault.inspect(|fault| eprintln!("seed {seed}: {fault}\n{options:?}\n{case:?}\n")).is_some()
         })

@@ -51,7 +51,7 @@ fn next(program: &Program, arrays: &[Vec<Lazy>], step: Step) -> Vec<Lazy> {
         }
         Step::Take(a, count) => all(a).take(amount(count)).collect(),
         Step::Skip(a, count) => all(a).skip(amount(count)).collect(),
-        Step::StepBy(a, step) => all(a).step_by(step).collect(),
+        Step::EveryNth(a, step) => all(a).step_by(step).collect(),
         Step::Padded(a, len) => padded(&arrays[a], amount(len)),
         Step::Chain(a, b) => all(a).chain(all(b)).collect(),
         Step::Zip(a, b) => all(a).zip(all(b)).map(|(x, y)| mix(x, y)).collect(),

@@ -43,7 +43,7 @@ fn step(dice: &mut Dice, arrays: usize) -> Step {
         2 => Step::Riffle(array),
         3 => Step::Take(array, amount(dice, arrays)),
         4 | 5 => Step::Skip(array, amount(dice, arrays)),
-        6 => Step::StepBy(array, dice.range(2..=4)),
+        6 => Step::EveryNth(array, dice.range(2..=4)),
         7 => Step::Padded(array, amount(dice, arrays)),
         8 => Step::Chain(array, other),
         9 => Step::Chain(other, array),

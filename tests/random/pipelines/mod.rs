@@ -41,7 +41,7 @@ enum Step {
     Riffle(usize),
     Take(usize, Amount),
     Skip(usize, Amount),
-    StepBy(usize, usize),
+    EveryNth(usize, usize),
     Padded(usize, Amount),
     Chain(usize, usize),
     Zip(usize, usize),

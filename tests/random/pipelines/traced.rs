@@ -55,7 +55,7 @@ impl Scope {
             Step::Riffle(a) => xs(a).riffle(),
             Step::Take(a, count) => xs(a).take(self.amount(count)),
             Step::Skip(a, count) => xs(a).skip(self.amount(count)),
-            Step::StepBy(a, step) => xs(a).step_by(step),
+            Step::EveryNth(a, step) => xs(a).step_by(step),
             Step::Padded(a, len) => xs(a).padded(self.amount(len), 7),
             Step::Chain(a, b) => xs(a).chain(xs(b)),
             Step::Zip(a, b) => xs(a).zip_with(xs(b), mix),

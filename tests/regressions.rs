@@ -66,3 +66,15 @@ fn too_much_memory_in_a_thread_names_the_line() {
     let message = kernel.unwrap_err().to_string();
     assert!(message.starts_with(&format!("{}:{}:", file!(), line!() - 3)), "{message}");
 }
+
+#[test]
+fn a_team_of_one_reuses_shared_memory() -> Result<()> {
+    let options = Options::new().plain().width(1).shared_bytes(2 * 4 * 256);
+    let kernel = Kernel::with_options("reuse", options, |xs: DynPull<Exp<u32>>| {
+        xs.chunks_exact(256).per_block(|b, tile| (0..5).fold(tile, |xs, _| b.compute(xs.rev().map(|x| x + 1))))
+    })?;
+    let gpu = Device::auto()?;
+    let results = gpu.run(&kernel, &gpu.upload(&Vec::from_iter(0..256u32))?)?.to_vec()?;
+    assert_eq!(results, Vec::from_iter((5..261).rev()));
+    Ok(())
+}

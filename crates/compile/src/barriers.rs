@@ -61,7 +61,7 @@ fn used(kernel: &Kernel, stmt: &Stmt, width: usize) -> Option<(BufferId, Use)> {
         _ if is_mutable => Use::Change,
         _ => Use::Fill,
     };
-    (width > 1).then_some((buffer, kind))
+    Some((buffer, kind))
 }
 
 fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
@@ -69,7 +69,8 @@ fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
     flow::forward(&kernel.body, |number, stmts, pending: &mut BTreeSet<(BufferId, Use)>| match stmts[0] {
         Stmt::Barrier { width: own } if own >= width => {
             let mut conflicts = own > width || needed.contains(&number);
-            if !conflicts && !pending.is_empty() {
+            // A lone thread waits for nobody. Its barriers only free room, since C may reorder accesses of two types.
+            if !conflicts && width > 1 && !pending.is_empty() {
                 let until_next = stmts[1..].iter().take_while(|stmt| **stmt != Stmt::Barrier { width }).count();
                 spmd::visit(&stmts[1..=until_next], &mut |stmt| {
                     if let Some((buffer, kind)) = used(kernel, stmt, width) {

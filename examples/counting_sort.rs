@@ -15,7 +15,7 @@ pub fn histogram(grid: &mut Grid, keys: Numbers, counts: Slots) {
 
 /// Where each bin starts in the result, and last where the result ends.
 pub fn positions(counts: Numbers, bins: usize) -> Push<Grid, Exp<u32>> {
-    Pull::range(1).per_block(|b, _| Pull::once(0).chain(b.scan(counts.into_static(bins), |x, y| x + y)))
+    Push::one_block(|b| Pull::once(0).chain(b.scan(counts.into_static(bins), |x, y| x + y)))
 }
 
 /// A thread for each key writes it as often as it was counted.

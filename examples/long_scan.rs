@@ -18,12 +18,18 @@ pub fn with_prefix(b: &mut Block, scan: Scan, first: u32, xs: Pull<Number>) -> P
 }
 
 /// One block scans piece after piece, and carries the last sum of each into the next.
-pub fn chained(b: &mut Block, scan: Scan, piece: usize, xs: Pull<Number>) -> Push<Block, Number> {
-    b.map_accum(xs.chunks_exact(piece), 0u32, |b, carry, piece| {
+pub fn chained<N: Length>(
+    b: &mut Block,
+    scan: Scan,
+    piece: usize,
+    xs: Pull<Number, N>,
+) -> Push<Block, Number, N> {
+    let scanned = b.map_accum(xs.chunks_padded(piece, 0), 0u32, |b, carry, piece| {
         let sums = with_carry(b, scan, carry, piece);
         let sums = b.compute(sums);
         (sums.last(), sums)
-    })
+    });
+    scanned.take(xs.len())
 }
 
 /// Scans up to `tile * tile` numbers. Blocks cannot wait for one another, so each step is a launch.
@@ -38,7 +44,7 @@ impl LargeScan {
         let totals = |xs: DynPull<Number>| xs.chunks_padded(tile, 0).per_block(|b, xs| b.sum(xs));
         let carries = |totals: DynPull<Number>| {
             let totals = totals.into_bounded(tile).padded(tile, 0);
-            Pull::range(1).per_block(|b, _| with_prefix(b, scan, 0, totals))
+            Push::one_block(|b| with_prefix(b, scan, 0, totals))
         };
         let scans = |xs: DynPull<Number>, carries: DynPull<Number>| {
             let tiles = xs.chunks_padded(tile, 0).enumerate();
@@ -66,9 +72,8 @@ fn main() -> Result<()> {
     let xs = gpu.upload(&input)?;
     let scan: Scan = |b, xs| b.scan(xs, |x, y| x + y).into_push();
 
-    let one_block = Kernel::new("chained", |xs: DynPull<Number>| {
-        xs.chunks_exact(input.len()).per_block(|b, xs| chained(b, scan, 512, xs))
-    })?;
+    let one_block =
+        Kernel::new("chained", |xs: DynPull<Number>| Push::one_block(|b| chained(b, scan, 512, xs)))?;
     assert_eq!(gpu.run(&one_block, &xs)?.to_vec()?, expected);
     println!("one block with a carry agrees with the host, on {gpu}");
 

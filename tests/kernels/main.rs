@@ -1,12 +1,12 @@
 //! End-to-end tests of kernels. They run on the device that `OBSIDIAN_DEVICE` picks.
 
-mod elements;
 mod errors;
 mod programs;
 mod simulator;
 mod snapshots;
 mod support;
 mod textbook;
+mod vocabulary;
 
 #[allow(dead_code)]
 #[path = "../../examples/counting_sort.rs"]

@@ -6,8 +6,9 @@ use obsidian_ir::tree;
 use rustc_hash::FxHashMap;
 
 use crate::length::Extent;
+use crate::level::sealed::Sealed;
 use crate::level::{in_order, spread};
-use crate::{Block, Exp, Grid, IntoPush, Item, Length, Level, Pull, Push, Thread, Warp, builder};
+use crate::{Block, Exp, Grid, IntoPush, Item, Length, Level, Pull, Push, Thread, Value, Warp, builder};
 
 type Body<Inner> = Box<dyn FnOnce(&mut Inner, Exp<usize>)>;
 
@@ -76,6 +77,21 @@ impl<T: Item, N: Length> Pull<T, N> {
                 stmts.into_iter().for_each(builder::emit);
             };
             for_parts(outer, parts, Box::new(body));
+        })
+    }
+}
+
+impl<T: Value, N: Length> Push<Grid, T, N> {
+    /// The array that a single block makes. Unlike a part's, its length need not be static.
+    #[track_caller]
+    pub fn one_block<R: IntoPush<Block, Value = T, Length = N>>(f: impl FnOnce(&mut Block) -> R) -> Self {
+        let record = || builder::capture(|| f(&mut Block::new()).into_push());
+        let (prefix, result) = builder::within(|context| context.can_break = false, record);
+        Push::trusted(result.len().extent(), move |grid: &mut Grid, out| {
+            grid.distribute(1, |block, _| {
+                prefix.into_iter().for_each(builder::emit);
+                result.run(block, out);
+            });
         })
     }
 }

@@ -1,0 +1,101 @@
+//! The operations of push arrays, in a thread, a warp, a block and the grid.
+
+use obsidian_gpu::prelude::*;
+
+use crate::support::{Input, U32s, check_tiles, random, run};
+
+/// `traced` sees 24 elements as the pull array `xs`, and as the push array `pushed` of each level.
+macro_rules! check {
+    (|$xs:ident, $pushed:ident| $traced:expr => $host:expr) => {{
+        fn program<L: Level>(_: &mut L, $xs: U32s) -> Push<L, Exp<u32>> {
+            let $pushed: Push<L, _> = $xs.into_push();
+            $traced
+        }
+        fn reference($xs: &[u32]) -> Vec<u32> {
+            $host.into_iter().map(|x| x.to_owned()).collect()
+        }
+        check_levels(program, program, program, program, reference);
+    }};
+}
+
+type Program<L> = fn(&mut L, U32s) -> Push<L, Exp<u32>>;
+
+#[track_caller]
+fn check_levels(
+    thread: Program<Thread>,
+    warp: Program<Warp>,
+    block: Program<Block>,
+    grid: Program<Grid>,
+    reference: fn(&[u32]) -> Vec<u32>,
+) {
+    let all = |b: &mut Block, xs: U32s| {
+        let parts = xs.chunks_exact(24);
+        block(b, parts.first()).chain(parts.per_warp(warp)).chain(parts.per_thread(thread))
+    };
+    check_tiles(72, all, |tile| [&tile[..24], tile, tile].concat().chunks(24).flat_map(reference).collect());
+    let kernel = Kernel::new("grid", |level: &mut Grid, xs: Input| grid(level, xs.into_static(24))).unwrap();
+    assert_eq!(run(&kernel, &random(24)).unwrap(), reference(&random(24)));
+}
+
+#[test]
+fn any_program_that_writes_each_index_once_is_an_array() {
+    check!(|xs, _pushed| Push::new(48, move |level: &mut L, out| {
+        level.for_each(24, |t, i| {
+            out.write(t, 47 - i, !xs.at(i));
+            out.write(t, i, xs.at(i));
+        })
+    }) => xs.iter().copied().chain(xs.iter().rev().map(|x| !x)));
+    check!(|xs, _pushed| Push::once(move |_| xs.last()) => [xs[23]]);
+}
+
+#[test]
+fn maps_change_elements_or_indices() {
+    check!(|xs, pushed| pushed.map(|x| x / 3) => xs.iter().map(|x| x / 3));
+    check!(|xs, pushed| pushed.scatter(|i| (i + 5) % 24) => [&xs[19..], &xs[..19]].concat());
+    check!(|xs, pushed| pushed.rev().take(7) => xs.iter().rev().take(7));
+}
+
+#[test]
+fn chain_joins_without_a_select() {
+    check!(|xs, pushed| pushed.rev().chain(xs.take(5)) => xs.iter().rev().chain(&xs[..5]));
+}
+
+#[test]
+fn fields_flatten_into_neighbours() {
+    check!(|xs, pushed| pushed.map(|x| (x, !x)).flatten() => xs.iter().flat_map(|&x| [x, !x]));
+    check!(|xs, pushed| pushed.map(|x| [x, x / 2, !x]).flatten() => xs.iter().flat_map(|&x| [x, x / 2, !x]));
+}
+
+#[test]
+fn a_strided_copy_keeps_the_order_and_a_strided_join_transposes() {
+    check!(|xs, _pushed| xs.into_push_strided(3) => xs);
+    check!(|xs, pushed| pushed.flatten_strided(4) => (0..4).flat_map(|j| xs[j..].iter().step_by(4)));
+}
+
+#[test]
+fn a_length_can_be_forgotten_and_stated_again() {
+    check!(|xs, pushed| pushed.into_dyn().rev().into_static(24) => xs.iter().rev());
+}
+
+#[test]
+fn a_dynamic_push_array_has_the_same_operations() {
+    let kernel = Kernel::new("dynamic", |xs: Input| {
+        let pushed: DynPush<Grid, _> = xs.into_push();
+        pushed.map(|x| (x, !x)).flatten().rev().chain(xs).take(xs.len() * 5 / 2)
+    });
+    let kernel = kernel.unwrap();
+    for xs in [0, 1, 1500].map(random) {
+        let expected = xs.iter().flat_map(|&x| [x, !x]).rev().chain(xs.clone()).take(xs.len() * 5 / 2);
+        assert_eq!(run(&kernel, &xs).unwrap(), expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn for_each_is_handed_every_element_with_its_index() {
+    let program = |b: &mut Block, xs: U32s| {
+        let seen = b.shared(Pull::repeat_n(0, 50));
+        xs.into_push().rev().for_each(b, move |t, i, x| seen.store(t, i, x ^ i.cast()));
+        seen.snapshot(b)
+    };
+    check_tiles(50, program, |tile| (0..).zip(tile.iter().rev()).map(|(i, x)| x ^ i).collect());
+}

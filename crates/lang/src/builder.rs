@@ -10,7 +10,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use obsidian_ir::tree::{Array, ArrayId, CoverId, Program, Stmt, Storage};
+use obsidian_ir::tree::{Array, ArrayId, CoverId, Level, Program, Stmt, Storage};
 use obsidian_ir::{
     Condition, Error, ErrorKind, Exps, Fault, FaultId, FaultKind, Result, Signature, SourceLine, Tape, Ty,
 };
@@ -26,6 +26,7 @@ const MAX_NESTING: usize = 200;
 /// What the statements being recorded are inside of.
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
+    pub(crate) level: Level,
     pub(crate) can_break: bool,
     /// How many copies unrolling makes of each statement.
     pub(crate) copies: usize,
@@ -90,14 +91,26 @@ pub(crate) fn capture<R>(f: impl FnOnce() -> R) -> (Vec<Stmt>, R) {
 pub(crate) fn within<R>(change: impl FnOnce(&mut Context), f: impl FnOnce() -> R) -> R {
     let outer = with(|builder| builder.context);
     with(|builder| change(&mut builder.context));
-    let result = f();
+    let result = grow_stack(f);
     with(|builder| builder.context = outer);
     result
 }
 
 /// Combinators call one another as deeply as the user chains them.
 pub(crate) fn grow_stack<R>(f: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(256 << 10, 4 << 20, f)
+    /// A panic leaves a statement half recorded, so catching it must not save the kernel.
+    struct Unwinding;
+    impl Drop for Unwinding {
+        fn drop(&mut self) {
+            with(|builder| {
+                builder.refuse(Error::build(builder.program.line, "a closure of this kernel panicked"));
+            });
+        }
+    }
+    let unwinding = Unwinding;
+    let result = stacker::maybe_grow(256 << 10, 4 << 20, f);
+    mem::forget(unwinding);
+    result
 }
 
 /// Records `f` in a fresh builder.
@@ -175,7 +188,7 @@ impl Builder {
                 faults: Vec::new(),
                 body: Vec::new(),
             },
-            context: Context { can_break: false, copies: 1 },
+            context: Context { level: Level::Grid, can_break: false, copies: 1 },
             error: None,
             closures: Vec::new(),
             fault_ids: FxHashMap::default(),

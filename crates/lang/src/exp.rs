@@ -13,6 +13,15 @@ use crate::{IntoValue, Number, Primitive, builder};
 /// It is a `Copy` handle into the kernel being built. Operators take another `Exp` or a host
 /// number, on either side. Integers wrap, and dividing one by zero fails the launch. Rust's `==`
 /// and `<` must return a `bool`, so comparisons are methods: [`eq`](Exp::eq), [`lt`](Exp::lt).
+///
+/// ```
+/// # use obsidian_gpu::prelude::*;
+/// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.map(|x| (2 * x + 1).cast::<u8>()))?;
+/// # let gpu = Device::auto()?;
+/// let xs = gpu.upload(&[0, 3, 200])?;
+/// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [1, 7, 145]);
+/// # Ok::<(), obsidian_gpu::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Exp<T> {
@@ -112,6 +121,15 @@ impl<T: Primitive> Exp<T> {
 impl Exp<bool> {
     /// `if self { then } else { otherwise }`, on any element. A read out of range or a division by
     /// zero on the side that is not chosen is no error.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.map(|x| x.eq(0).select(0, 12 / x)))?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[4, 0])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [3, 0]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     pub fn select<A: IntoValue>(self, then: A, otherwise: impl IntoValue<Value = A::Value>) -> A::Value {
         let (condition, then, otherwise) = (self.id(), ids(then.into_value()), ids(otherwise.into_value()));
         from_fields(|field, _| builder::exps(|exps| exps.select(condition, then[field], otherwise[field])))

@@ -96,7 +96,9 @@ impl Divisible for Block {
 pub trait Level: Sealed + Sized + 'static {
     /// Runs `f` for each index below `count`, spread over the level's threads in no fixed order.
     /// A thread runs them in order.
+    #[track_caller]
     fn for_each(&mut self, count: impl Length, mut f: impl FnMut(&mut Thread, Exp<usize>)) {
+        expect::<Self>();
         match unrolled_count::<Self>(count.extent()) {
             Some(count) => unrolled(count, || (0..count).for_each(|index| f(&mut Thread::new(), index.into()))),
             None => spread::<Self>(count.extent(), f),
@@ -112,16 +114,19 @@ pub trait Level: Sealed + Sized + 'static {
     }
 
     /// Has one thread run `f`.
+    #[track_caller]
     fn single(&mut self, f: impl FnOnce(&mut Thread)) {
         let mut f = Some(f);
         self.for_each(1, |t, _| f.take().into_iter().for_each(|f| f(t)));
     }
 
     /// Runs `f` for each index below `count`, spread over the grid's blocks or a block's warps.
+    #[track_caller]
     fn distribute(&mut self, count: impl Length, f: impl FnOnce(&mut Self::Part, Exp<usize>))
     where
         Self: Divisible,
     {
+        expect::<Self>();
         let count = count.extent().len.id();
         let (part, body) = indexed_body(count, false, f);
         builder::emit(Stmt::Distribute { part, count, body });
@@ -129,6 +134,7 @@ pub trait Level: Sealed + Sized + 'static {
 
     /// [`distribute`](Level::distribute) over `groups`, with [`for_each`](Level::for_each) over
     /// `count` inside. `f` gets the group, then the index.
+    #[track_caller]
     fn for_each_2d(
         &mut self,
         groups: impl Length,
@@ -145,11 +151,27 @@ pub trait Level: Sealed + Sized + 'static {
     /// The compiler chooses where they live: in registers, reached by shuffles, if it can tell who
     /// reads what, and otherwise in shared memory. It adds the barriers too. The length must be
     /// static or bounded.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     xs.chunks_exact(3).per_block(|b, row| {
+    ///         // Each square is read twice, and worked out once.
+    ///         let squares = b.compute(row.map(|x| x * x));
+    ///         squares.zip_with(squares.rev(), |x, y| x + y)
+    ///     })
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [10, 8, 10]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     fn compute<A: IntoPush<Self>>(&mut self, array: A) -> Pull<A::Value, A::Length>
     where
         Self: Team,
     {
+        expect::<Self>();
         let (array, line) = (array.into_push(), Location::caller());
         let (len, is_half) = (array.len(), array.pulled.is_some_and(Pull::is_half));
         Pull::stored(fill_new_array(self, array, false, line), len).marked(is_half)
@@ -161,6 +183,7 @@ pub trait Level: Sealed + Sized + 'static {
     where
         Self: Team,
     {
+        expect::<Self>();
         let contents = contents.into_push();
         let len = contents.len();
         SharedMut::new(fill_new_array(self, contents, true, Location::caller()), len)
@@ -222,7 +245,7 @@ pub(crate) fn unrolled_count<L: Level>(extent: Extent) -> Option<usize> {
 /// Runs `f` as part of a loop that is unrolled `count` times.
 pub(crate) fn unrolled<R>(count: usize, f: impl FnOnce() -> R) -> R {
     builder::within(
-        |context| *context = builder::Context { can_break: false, copies: context.copies * count },
+        |context| *context = builder::Context { can_break: false, copies: context.copies * count, ..*context },
         f,
     )
 }
@@ -234,8 +257,28 @@ pub(crate) fn indexed_body<L: Level>(
     f: impl FnOnce(&mut L, Exp<usize>),
 ) -> (obsidian_ir::Var, Vec<Stmt>) {
     let index = builder::exps(|exps| exps.counter(count));
-    let record = || builder::capture(|| f(&mut L::new(), Exp::from_id(index.exp()))).0;
-    (index, builder::within(|context| context.can_break = can_break, record))
+    (index, body(can_break, |level| f(level, Exp::from_id(index.exp()))).0)
+}
+
+/// Records `f` as a program of level `L`, and returns its statements instead of keeping them.
+pub(crate) fn body<L: Level, R>(can_break: bool, f: impl FnOnce(&mut L) -> R) -> (Vec<Stmt>, R) {
+    builder::within(
+        |context| (context.level, context.can_break) = (L::LEVEL, can_break),
+        || builder::capture(|| f(&mut L::new())),
+    )
+}
+
+/// Refuses a statement of level `L` in the program of another. The types cannot, since the closure
+/// of `per_thread` and its kin is free to borrow the level around it.
+#[track_caller]
+pub(crate) fn expect<L: Level>() {
+    let current = builder::with(|builder| builder.context.level);
+    if current != L::LEVEL {
+        let message = format!("a `{:?}` is used inside the program of a `{current:?}`", L::LEVEL);
+        builder::refuse(
+            Error::build(Location::caller(), message).help("use the level that the closure is given"),
+        );
+    }
 }
 
 /// [`Level::for_each`] without unrolling, so that `f` is recorded once.

@@ -8,6 +8,7 @@ use obsidian_ir::{AtomicOp, FaultKind};
 
 use crate::builder::{self, Stored};
 use crate::element::{from_fields, ids};
+use crate::level::expect;
 use crate::{
     Exp, Integer, IntoPush, IntoValue, Length, Level, Number, Pull, Push, Team, Thread, Value, Writer,
 };
@@ -17,6 +18,21 @@ use crate::{
 /// A team's statements see the changes of those before them. Within one `for_each`, or between
 /// blocks, a `store` must be provably to an element that nobody else touches, or the kernel is
 /// refused. Atomics need no proof. An index out of range fails the launch.
+///
+/// ```
+/// # use obsidian_gpu::prelude::*;
+/// let kernel = Kernel::new("example", |xs: DynPull<Exp<usize>>| {
+///     Push::one_block(|b| {
+///         let counts = b.shared(Pull::repeat_n(0u32, 3));
+///         b.for_each(xs.len(), |t, i| _ = counts.fetch_add(t, xs.at(i), 1));
+///         counts.snapshot(b)
+///     })
+/// })?;
+/// # let gpu = Device::auto()?;
+/// let xs = gpu.upload(&[2, 0, 2])?;
+/// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [1, 0, 2]);
+/// # Ok::<(), obsidian_gpu::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Mutable<T, N> {
     array: Stored,
@@ -59,6 +75,7 @@ impl<T: Value, N: Length> Mutable<T, N> {
 
     #[track_caller]
     fn place(self, index: impl IntoValue<Value = Exp<usize>>) -> Place {
+        expect::<Thread>();
         let (index, len, line) = (index.into_value(), self.len.extent().len, Location::caller());
         let in_range = builder::condition(index.lt(len), FaultKind::OutOfRange, [index, len], line);
         Place { array: self.id(), index: index.checked(in_range).id(), line: Some(line) }

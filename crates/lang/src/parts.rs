@@ -6,7 +6,6 @@ use obsidian_ir::tree;
 use rustc_hash::FxHashMap;
 
 use crate::length::Extent;
-use crate::level::sealed::Sealed;
 use crate::level::{in_order, spread};
 use crate::{Block, Exp, Grid, IntoPush, Item, Length, Level, Pull, Push, Thread, Value, Warp, builder};
 
@@ -16,6 +15,17 @@ type Body<Inner> = Box<dyn FnOnce(&mut Inner, Exp<usize>)>;
 /// static length `m`, or one value. Part `p` of the result is its elements `p * m..(p + 1) * m`.
 impl<T: Item, N: Length> Pull<T, N> {
     /// Gives each part to a block.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     xs.chunks_exact(2).per_block(|b, row| b.sum(row))
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [3, 7]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn per_block<R: IntoPush<Block, Length = usize>>(
         self,
@@ -25,6 +35,20 @@ impl<T: Item, N: Length> Pull<T, N> {
     }
 
     /// Gives each part to a warp of the block.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     xs.chunks_exact(4).per_block(|b, tile| {
+    ///         let sums = b.compute(tile.chunks_exact(2).per_warp(|w, part| w.sum(part)));
+    ///         b.max(sums)
+    ///     })
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 6, 2, 3])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [7]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn per_warp<R: IntoPush<Warp, Length = usize>>(
         self,
@@ -83,10 +107,23 @@ impl<T: Item, N: Length> Pull<T, N> {
 
 impl<T: Value, N: Length> Push<Grid, T, N> {
     /// The array that a single block makes. Unlike a part's, its length need not be static.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     Push::one_block(|b| {
+    ///         let least = b.min(xs);
+    ///         xs.map(move |x| x - least)
+    ///     })
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[5, 3, 9])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [2, 0, 6]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn one_block<R: IntoPush<Block, Value = T, Length = N>>(f: impl FnOnce(&mut Block) -> R) -> Self {
-        let record = || builder::capture(|| f(&mut Block::new()).into_push());
-        let (prefix, result) = builder::within(|context| context.can_break = false, record);
+        let (prefix, result) = crate::level::body(false, |block| f(block).into_push());
         Push::trusted(result.len().extent(), move |grid: &mut Grid, out| {
             grid.distribute(1, |block, _| {
                 prefix.into_iter().for_each(builder::emit);

@@ -9,6 +9,7 @@ use obsidian_ir::{FaultKind, SourceLine};
 use crate::builder::{self, Stored};
 use crate::element::ids;
 use crate::length::Extent;
+use crate::level::expect;
 use crate::{Exp, IntoLength, IntoValue, Length, Level, Pull, Sequential, Thread, Value};
 
 /// An array that is a program at level `L`, which writes each element once, in any order. One step
@@ -24,7 +25,21 @@ pub struct Push<L, T, N = usize> {
     pub(crate) pulled: Option<Pull<T, N>>,
 }
 
-type Program<L, T> = Box<dyn FnOnce(&mut L, Writer<T>)>;
+struct Program<L, T> {
+    /// Taken when it runs.
+    closure: Option<Closure<L, T>>,
+    /// Of the kernel whose expressions the closure holds.
+    generation: u64,
+}
+
+type Closure<L, T> = Box<dyn FnOnce(&mut L, Writer<T>)>;
+
+impl<L, T> Drop for Program<L, T> {
+    /// Each combinator's closure owns the array before it, as deeply as the user chains them.
+    fn drop(&mut self) {
+        builder::grow_stack(|| drop(self.closure.take()));
+    }
+}
 
 /// A push array whose length is known only at run time.
 pub type DynPush<L, T> = Push<L, T, Exp<usize>>;
@@ -61,6 +76,7 @@ impl<T: Value> Writer<T> {
         index: impl IntoValue<Value = Exp<usize>>,
         value: impl IntoValue<Value = T>,
     ) {
+        expect::<Thread>();
         self.send(t, index.into_value(), value.into_value(), Location::caller());
     }
 
@@ -78,6 +94,22 @@ impl<T: Value> Writer<T> {
 impl<L: Level, T: Value> Push<L, T> {
     /// The array that `program` writes. It must write each of `0..len` exactly once, at indices
     /// that do not depend on data. That is proved when the kernel is built.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     Push::new(4, move |grid: &mut Grid, out| {
+    ///         grid.for_each(2, |t, i| {
+    ///             out.write(t, i, xs.at(i));
+    ///             out.write(t, 3 - i, xs.at(i));
+    ///         })
+    ///     })
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[7, 8])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [7, 8, 8, 7]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn new(len: usize, program: impl FnOnce(&mut L, Writer<T>) + 'static) -> Self {
         let line = Location::caller();
@@ -108,6 +140,17 @@ impl<L: Level, T: Value> Push<L, T> {
     }
 
     /// Writes element `i` at `f(i)`, which must be a permutation that does not depend on data.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     xs.chunks_exact(3).per_block(|_, row| row.into_push().scatter(|i| (i + 1) % 3))
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [3, 1, 2]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn scatter(self, f: impl Fn(Exp<usize>) -> Exp<usize> + 'static) -> Self {
         let line = Location::caller();
@@ -120,7 +163,9 @@ impl<L: Level, T: Value> Push<L, T> {
 impl<L: Level, T: Value, N: Length> Push<L, T, N> {
     /// For programs that write each index once by construction.
     pub(crate) fn trusted(extent: Extent, program: impl FnOnce(&mut L, Writer<T>) + 'static) -> Self {
-        Self { len: N::from_extent(extent), program: Box::new(program), pulled: None }
+        let generation = builder::with(|builder| builder.generation);
+        let program = Program { closure: Some(Box::new(program) as Closure<L, T>), generation };
+        Self { len: N::from_extent(extent), program, pulled: None }
     }
 
     /// Like [`Push::new`], for any kind of length and for indices that depend on data.
@@ -137,15 +182,18 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
         self.len
     }
 
-    pub(crate) fn run(self, level: &mut L, out: Writer<T>) {
-        // Breaking out of an enclosing loop would leave elements unwritten.
-        builder::within(
-            |context| context.can_break = false,
-            || builder::grow_stack(|| (self.program)(level, out)),
-        );
+    #[track_caller]
+    pub(crate) fn run(mut self, level: &mut L, out: Writer<T>) {
+        expect::<L>();
+        let is_sound = builder::with(|builder| builder.owns(self.program.generation) && !builder.has_failed());
+        if let Some(closure) = self.program.closure.take().filter(|_| is_sound) {
+            // Breaking out of an enclosing loop would leave elements unwritten.
+            builder::within(|context| context.can_break = false, || closure(level, out));
+        }
     }
 
     /// Runs the program, and hands `f` each element and its index in the thread that made it.
+    #[track_caller]
     pub fn for_each(self, level: &mut L, f: impl Fn(&mut Thread, Exp<usize>, T) + 'static) {
         self.run(level, Writer::new(move |t, index, value, _| f(t, index, value)));
     }

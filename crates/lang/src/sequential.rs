@@ -8,7 +8,7 @@ use obsidian_ir::tree::Stmt;
 
 use crate::builder::{self, Stored};
 use crate::element::{from_fields, ids, types};
-use crate::level::{in_order, unrolled, unrolled_count};
+use crate::level::{expect, in_order, unrolled, unrolled_count};
 use crate::{Exp, IntoPush, IntoValue, Item, Length, Level, Pull, Push, Value};
 
 /// A variable of level `L`. Any level within can read it, and only `L` can set it, so a team's
@@ -38,7 +38,9 @@ impl<L: Level, T: Value> Var<L, T> {
     }
 
     /// Changes every field at once.
+    #[track_caller]
     pub fn set(self, _: &mut L, value: impl IntoValue<Value = T>) {
+        expect::<L>();
         let Some(fields) = self.fields.get::<Vec<obsidian_ir::Var>>() else { return };
         for (&field, value) in fields.iter().zip(ids(value.into_value())) {
             builder::emit(Stmt::Assign(field, value));
@@ -49,7 +51,9 @@ impl<L: Level, T: Value> Var<L, T> {
 /// Control flow, at any level. Above the thread, the whole team takes the same path.
 pub trait Sequential: Level {
     /// A new variable.
+    #[track_caller]
     fn var<V: IntoValue>(&mut self, initial: V) -> Var<Self, V::Value> {
+        expect::<Self>();
         let fields: Vec<_> =
             builder::exps(|exps| types::<V::Value>().into_iter().map(|ty| exps.var(ty)).collect());
         for (&field, value) in fields.iter().zip(ids(initial.into_value())) {
@@ -59,17 +63,20 @@ pub trait Sequential: Level {
     }
 
     /// Runs `then` if `condition` holds.
+    #[track_caller]
     fn when(&mut self, condition: impl IntoValue<Value = Exp<bool>>, then: impl FnOnce(&mut Self)) {
         self.when_else(condition, then, |_| {});
     }
 
     /// Runs `then` if `condition` holds, and `otherwise` if not.
+    #[track_caller]
     fn when_else(
         &mut self,
         condition: impl IntoValue<Value = Exp<bool>>,
         then: impl FnOnce(&mut Self),
         otherwise: impl FnOnce(&mut Self),
     ) {
+        expect::<Self>();
         let condition = condition.into_value();
         match condition.as_const() {
             Some(true) => then(self),
@@ -83,12 +90,16 @@ pub trait Sequential: Level {
     }
 
     /// Runs `f` for each index below `count`, in order. The count is read once.
+    #[track_caller]
     fn for_range(&mut self, count: impl Length, f: impl FnOnce(&mut Self, Exp<usize>)) {
+        expect::<Self>();
         in_order(count.extent(), true, f);
     }
 
     /// Runs `body` for as long as `condition` gives true. It tests first.
+    #[track_caller]
     fn while_loop(&mut self, condition: impl FnOnce(&mut Self) -> Exp<bool>, body: impl FnOnce(&mut Self)) {
+        expect::<Self>();
         let trip = || {
             let goes_on = condition(self);
             self.when(!goes_on, |level| level.break_loop());
@@ -101,6 +112,7 @@ pub trait Sequential: Level {
     /// Leaves the `for_range` or `while_loop` directly around this call.
     #[track_caller]
     fn break_loop(&mut self) {
+        expect::<Self>();
         if !builder::with(|builder| builder.context.can_break) {
             let error =
                 Error::build(Location::caller(), "`break_loop` is not directly inside a loop of its own level");
@@ -110,6 +122,7 @@ pub trait Sequential: Level {
     }
 
     /// Repeats `state = f(i, state)` for each `i` below `count`, and returns the last state.
+    #[track_caller]
     fn iterate<V: IntoValue>(
         &mut self,
         count: impl Length,
@@ -126,6 +139,19 @@ pub trait Sequential: Level {
     }
 
     /// Repeats `state = f(state)` while `goes_on(state)` holds, and returns the last state.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     // The number of decimal digits.
+    ///     xs.per_thread(|t, x| t.iterate_while((x, 0), |(x, _)| x.ne(0), |_, (x, n)| (x / 10, n + 1)).1)
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[0, 7, 1234])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [0, 1, 4]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
+    #[track_caller]
     fn iterate_while<V: IntoValue>(
         &mut self,
         initial: V,
@@ -145,6 +171,18 @@ pub trait Sequential: Level {
     }
 
     /// Folds the elements from the left. A team folds an array's `chunks` this way.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     Push::one_block(|b| b.fold(xs.chunks(2), 1, |b, product, tile| product * b.sum(tile)))
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4, 5])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [3 * 7 * 5]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
+    #[track_caller]
     fn fold<T: Item, V: IntoValue>(
         &mut self,
         items: Pull<T, impl Length>,
@@ -162,6 +200,22 @@ pub trait Sequential: Level {
 
     /// Like [`fold`](Sequential::fold), but `f` also gives a value or an array of static length for
     /// each item. These are joined. So a team can scan a long array chunk by chunk, with a carry.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     Push::one_block(|b| {
+    ///         b.map_accum(xs.chunks_exact(2), 0, |b, carry, tile| {
+    ///             let sums = b.scan(tile, |x, y| x + y).map(move |sum| carry + sum);
+    ///             (sums.last(), sums)
+    ///         })
+    ///     })
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [1, 3, 6, 10]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     fn map_accum<T: Item, N: Length, V: IntoValue, R: IntoPush<Self, Length = usize>>(
         &mut self,

@@ -22,3 +22,11 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/inspecting.md")]
 mod inspecting {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/language.md")]
+mod language {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/from-obsidian.md")]
+mod from_obsidian {}

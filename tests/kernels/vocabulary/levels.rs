@@ -2,7 +2,7 @@
 
 use obsidian_gpu::prelude::*;
 
-use crate::support::{Input, U32s, check_tiles, every_mode, gpu, random, run, some_modes};
+use crate::support::{Input, U32s, Written, check_tiles, every_mode, gpu, random, run, some_modes};
 
 /// Each result needs another thread's, so a missing barrier or a shared part shows.
 fn mix(team: &mut impl Team, xs: U32s) -> U32s {
@@ -117,5 +117,26 @@ fn no_launch_shape_changes_the_result() {
     for options in every_mode().flat_map(|options| [options, options.blocks(3)]) {
         let kernel = Kernel::with_options("shapes", options, |xs: Input| xs.chunks_exact(70).per_block(mix));
         assert_eq!(run(&kernel.unwrap(), &input).unwrap(), mixed(&input, 70), "{options:?}");
+    }
+}
+
+#[test]
+fn a_closure_cannot_use_the_level_around_it() {
+    let programs: [fn(&mut Block, U32s) -> Written; 4] = [
+        |b, xs| {
+            let last = b.var(0);
+            xs.per_thread(|_, x| {
+                last.set(b, x);
+                x
+            })
+        },
+        |b, xs| xs.chunks_exact(4).per_warp(|_, part| b.compute(part)),
+        |b, xs| xs.per_thread(|_, x| b.iterate(x.cast(), x, |_, _, x| x / 2)),
+        |b, xs| xs.per_warp(|_, x| b.fold(xs, x, |_, x, y| x + y)),
+    ];
+    for program in programs {
+        let error = Kernel::new("outer", |xs: Input| xs.chunks_exact(8).per_block(program)).unwrap_err();
+        assert!(error.to_string().contains("a `Block` is used inside the program of a `"), "{error}");
+        assert_eq!(error.line().unwrap().file(), file!());
     }
 }

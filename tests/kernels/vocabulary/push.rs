@@ -1,5 +1,7 @@
 //! The operations of push arrays, in a thread, a warp, a block and the grid.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use obsidian_gpu::prelude::*;
 
 use crate::support::{Input, U32s, check_tiles, random, run};
@@ -98,4 +100,36 @@ fn for_each_is_handed_every_element_with_its_index() {
         seen.snapshot(b)
     };
     check_tiles(50, program, |tile| (0..).zip(tile.iter().rev()).map(|(i, x)| x ^ i).collect());
+}
+
+#[test]
+fn an_array_of_another_kernel_is_refused() {
+    let mut kept = None;
+    Kernel::new("first", |xs: Input| {
+        kept = Some(xs.into_static(8).chunks_exact(4).per_block(|b, xs| b.sum(xs)))
+    })
+    .unwrap();
+    let error = Kernel::new("second", || kept.unwrap()).unwrap_err();
+    assert!(error.to_string().contains("from another kernel"), "{error}");
+}
+
+#[test]
+fn catching_a_panic_does_not_leave_an_element_unwritten() {
+    let kernel = Kernel::new("caught", || {
+        let ones = Push::new(1, |grid: &mut Grid, out| {
+            grid.single(|t| _ = catch_unwind(AssertUnwindSafe(|| out.write(t, 0, 1u32))));
+        });
+        ones.map(|_| -> Exp<u32> { resume_unwind(Box::new(())) })
+    });
+    assert!(kernel.unwrap_err().to_string().contains("panicked"));
+}
+
+#[test]
+fn a_long_chain_that_is_never_run_overflows_no_stack() {
+    let kernel = Kernel::new("unused", |xs: Input| {
+        let pushed: DynPush<Grid, _> = xs.into_push();
+        drop((0..100_000).fold(pushed, |pushed, _| pushed.rev()));
+        xs
+    });
+    assert_eq!(run(&kernel.unwrap(), &[4, 2]).unwrap(), [4, 2]);
 }

@@ -32,6 +32,17 @@ impl<T: Item, N: Length> Pull<T, N> {
     }
 
     /// Runs of `size` neighbours. It is an error if `size` does not divide the length.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     xs.chunks_exact(2).map(|pair| pair.rev()).flatten()
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [2, 1, 4, 3]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn chunks_exact(self, size: usize) -> Pull<Pull<T>, N> {
         let size = positive(size, "chunk's length");
@@ -39,6 +50,15 @@ impl<T: Item, N: Length> Pull<T, N> {
     }
 
     /// Runs of `size` neighbours, of which the last may be shorter.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.chunks(2).map(|chunk| chunk.last()))?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4, 5])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [2, 4, 5]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn chunks(self, size: usize) -> Pull<BoundedPull<T>, N> {
         let (size, extent) = (positive(size, "chunk's length"), self.extent());
@@ -49,6 +69,15 @@ impl<T: Item, N: Length> Pull<T, N> {
 
     /// `len / size` chunks, dealt out like cards: chunk `c` is `self[c], self[c + len / size], ..`.
     /// It is an error if `size` does not divide the length.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.chunks_strided(3).flatten())?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [1, 3, 5, 2, 4, 6]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn chunks_strided(self, size: usize) -> Pull<Pull<T>, N> {
         let size = positive(size, "chunk's length");
@@ -71,6 +100,15 @@ impl<T: Item, N: Length> Pull<T, N> {
 
 impl<T: Value, N: Length> Pull<T, N> {
     /// Runs of `size` neighbours. `fill` completes the last.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.chunks_padded(2, 9).flatten())?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [1, 2, 3, 9]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn chunks_padded(self, size: usize, fill: impl IntoValue<Value = T>) -> Pull<Pull<T>, N> {
         let size = positive(size, "chunk's length");

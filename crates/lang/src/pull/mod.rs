@@ -22,6 +22,15 @@ use crate::{Bounded, Exp, IntoLength, IntoValue, Item, Length, Value};
 ///
 /// It is a `Copy` handle. `N` is its kind of [`Length`]. Closures run after the call that takes
 /// them has returned, so those that capture anything need `move`.
+///
+/// ```
+/// # use obsidian_gpu::prelude::*;
+/// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.map(|x| x * 10).rev().skip(1))?;
+/// # let gpu = Device::auto()?;
+/// let xs = gpu.upload(&[1, 2, 3])?;
+/// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [20, 10]);
+/// # Ok::<(), obsidian_gpu::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 #[must_use = "a pull array does nothing until it is computed or returned"]
 pub struct Pull<T, N = usize> {
@@ -47,6 +56,17 @@ struct Source<T> {
 
 impl<T: Item, N: Length> Pull<T, N> {
     /// The array whose element `i` is `f(i)`.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     Pull::from_fn(3, move |i| xs.at(i * i))
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[10, 11, 12, 13, 14])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [10, 11, 14]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn from_fn(len: N, f: impl Fn(Exp<usize>) -> T + 'static) -> Self {
         let source = Source { element: Box::new(f), read: RefCell::default(), line: Location::caller() };
@@ -135,6 +155,15 @@ impl<T: Item, N: Length> Pull<T, N> {
     }
 
     /// The array of the same length whose element `i` is `self.at(f(i))`.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.gather(|i| i ^ 1))?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [2, 1, 4, 3]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn gather(self, f: impl Fn(Exp<usize>) -> Exp<usize> + 'static) -> Self {
         Self { is_half: self.is_half, ..self.select(Pull::range(self.len).map(f)) }
@@ -181,6 +210,18 @@ impl<T: Item, N: Length> Pull<T, N> {
     }
 
     /// The two halves. An odd element goes to the second, and then zipping them is an error.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| {
+    ///     let (lo, hi) = xs.halve();
+    ///     hi.chain(lo)
+    /// })?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4, 5])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [3, 4, 5, 1, 2]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn halve(self) -> (Self, Self) {
         let mid = self.extent().div(2);

@@ -17,6 +17,15 @@ impl<T: Item, N: Length> Pull<T, N> {
     }
 
     /// [`zip`](Pull::zip), then `f` of each pair.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.zip_with(xs.skip(1), |x, y| y - x))?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 4, 9])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [3, 5]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn zip_with<U: Item, V: Item>(self, other: Pull<U, N>, f: impl Fn(T, U) -> V + 'static) -> Pull<V, N> {
         let (left, right) = (self.extent(), other.extent());
@@ -49,6 +58,15 @@ impl<T: Value, N: Length> Pull<T, N> {
     }
 
     /// A perfect shuffle: the two halves, interleaved. An odd element goes with the first half.
+    ///
+    /// ```
+    /// # use obsidian_gpu::prelude::*;
+    /// let kernel = Kernel::new("example", |xs: DynPull<Exp<u32>>| xs.riffle())?;
+    /// # let gpu = Device::auto()?;
+    /// let xs = gpu.upload(&[1, 2, 3, 4, 5])?;
+    /// assert_eq!(gpu.run(&kernel, &xs)?.to_vec()?, [1, 4, 2, 5, 3]);
+    /// # Ok::<(), obsidian_gpu::Error>(())
+    /// ```
     #[track_caller]
     pub fn riffle(self) -> Self {
         let mid = self.extent().div_ceil(2).len;

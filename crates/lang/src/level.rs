@@ -14,6 +14,8 @@ use crate::{Exp, IntoPush, IntoValue, Length, Pull, Push, Sequential, SharedMut,
 const TILE: usize = 1024;
 /// The most copies of a statement that a thread's static loops are unrolled into.
 const MAX_COPIES: usize = 64;
+/// The most arguments that CUDA's `printf` takes.
+const MAX_PRINTED: usize = 32;
 
 pub(crate) mod sealed {
     pub trait Sealed {
@@ -210,6 +212,10 @@ pub trait Level: Sealed + Sized + 'static {
         if texts.len() != values.len() + 1 {
             let message = format!("the format has {} `{{}}` for {} values", texts.len() - 1, values.len());
             builder::refuse(Error::build(Location::caller(), message));
+        }
+        if values.len() > MAX_PRINTED {
+            let message = format!("a line can show {MAX_PRINTED} values, not {}", values.len());
+            builder::refuse(Error::build(Location::caller(), message).help("print several lines"));
         }
         self.single(|_| builder::emit(Stmt::Print { texts, values }));
     }

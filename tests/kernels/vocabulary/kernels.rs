@@ -150,3 +150,10 @@ fn print_writes_a_line_for_each_team() {
     ];
     assert_eq!(stdout.lines().filter_map(|line| line.strip_prefix("> ")).sorted().collect_vec(), expected);
 }
+
+#[test]
+fn a_line_needs_a_place_for_each_of_at_most_32_values() {
+    let build = |places| Kernel::new("long", |grid: &mut Grid| grid.print(&"{}".repeat(places), [7u8; 33]));
+    assert!(build(2).unwrap_err().to_string().contains("the format has 2 `{}` for 33 values"));
+    assert!(build(33).unwrap_err().to_string().contains("a line can show 32 values, not 33"));
+}

@@ -1,9 +1,24 @@
 //! End-to-end tests of arrays and delayed expressions. They run on the device that `OBSIDIAN_DEVICE` picks.
 
+mod algorithms;
 mod arrays;
+mod delayed;
 
 use obsidian_gpu::prelude::*;
+use obsidian_gpu::{Error, ErrorKind};
 
 fn gpu() -> Device {
     Device::auto().unwrap()
+}
+
+#[track_caller]
+fn assert_error<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, text: &str) -> Error {
+    let error = result.unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(text), "{:?}: {error}", error.kind());
+    error
+}
+
+/// The numbers below `len`.
+fn iota(gpu: &Device, len: u32) -> Result<Array<u32>> {
+    gpu.upload(&(0..len).collect::<Vec<_>>())
 }

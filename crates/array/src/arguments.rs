@@ -1,28 +1,41 @@
 //! The host values that a kernel's parameters take.
 
+use obsidian_ir::{Error, Result};
 use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Primitive, Value};
-use obsidian_runtime::Arg;
+use obsidian_runtime::Region;
 use smallvec::SmallVec;
 
-use crate::Array;
+use crate::{IntoView, IntoViewMut, View};
 
 /// The arguments of one launch, in the order of the kernel's signature.
 #[doc(hidden)]
 #[derive(Default)]
 pub struct Launch<'a> {
-    pub(crate) arrays: SmallVec<[Arg<'a>; 8]>,
+    pub(crate) arrays: SmallVec<[Region<'a>; 8]>,
     pub(crate) scalars: SmallVec<[u64; 16]>,
+    /// Why an argument could not be passed.
+    pub(crate) error: Option<Error>,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
     /// Passes each scalar of an element.
     pub fn value(&mut self, value: impl Element) {
         value.to_words(&mut |word| self.scalars.push(word));
     }
+
+    fn array(&mut self, view: Result<View<'a, impl Element>>) {
+        match view {
+            Ok(view) => {
+                self.scalars.push(view.len() as u64);
+                self.arrays.push(view.region);
+            }
+            Err(error) => _ = self.error.get_or_insert(error),
+        }
+    }
 }
 
-/// What can be passed for the parameters `P`: a `T` for an `Exp<T>`, an `&Array` for a `DynPull`, an
-/// `&mut Array` for a `GlobalMut`, and a tuple for several.
+/// What can be passed for the parameters `P`: a `T` for an `Exp<T>`, an `&Array` or a `View` for a
+/// `DynPull`, an `&mut Array` or a `ViewMut` for a `GlobalMut`, and a tuple for several.
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be passed for a kernel's `{P}`",
     note = "an `Exp<T>` takes a `T`, a `DynPull` an `&Array`, a `GlobalMut` an `&mut Array`, and several take a tuple"
@@ -44,32 +57,17 @@ impl<'a, P, A: Arguments<'a, P>, const N: usize> Arguments<'a, [P; N]> for [A; N
     }
 }
 
-impl<'a, T: Element<Traced = V>, V: Value<Host = T>> Arguments<'a, DynPull<V>> for &'a Array<T> {
+#[diagnostic::do_not_recommend]
+impl<'a, V: Value, A: IntoView<'a, Element = V::Host>> Arguments<'a, DynPull<V>> for A {
     fn pass(self, launch: &mut Launch<'a>) {
-        launch.scalars.push(self.len() as u64);
-        launch.arrays.push(Arg::Read(&self.buffer));
+        launch.array(self.into_view());
     }
 }
 
-impl<'a, T: Element<Traced = V>, V: Value<Host = T>> Arguments<'a, GlobalMut<V>> for &'a mut Array<T> {
+#[diagnostic::do_not_recommend]
+impl<'a, V: Value, A: IntoViewMut<'a, Element = V::Host>> Arguments<'a, GlobalMut<V>> for A {
     fn pass(self, launch: &mut Launch<'a>) {
-        launch.scalars.push(self.len() as u64);
-        launch.arrays.push(Arg::Write(&mut self.buffer));
-    }
-}
-
-/// A parameter that is any element, for code that is generic over it.
-pub(crate) struct Whole<V>(pub(crate) V);
-
-impl<V: Value> obsidian_lang::Params for Whole<V> {
-    fn declare() -> Self {
-        Self(obsidian_lang::declare_value())
-    }
-}
-
-impl<T: Element> Arguments<'_, Whole<T::Traced>> for Whole<T> {
-    fn pass(self, launch: &mut Launch<'_>) {
-        launch.value(self.0);
+        launch.array(self.into_view_mut().map(|view| view.view));
     }
 }
 

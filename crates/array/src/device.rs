@@ -1,11 +1,15 @@
 //! The typed calls on a device.
 
 use obsidian_ir::Result;
-use obsidian_lang::Element;
-use obsidian_runtime::{Buffer, Device};
+use obsidian_lang::{Element, Exp, IntoValue};
+use obsidian_runtime::cudarc::driver::{DevicePtr, DevicePtrMut};
+use obsidian_runtime::{Buffer, Device, Region};
 
 use crate::arguments::Launch;
-use crate::{Arguments, Array, Destinations, Kernel, Results};
+use crate::delayed::{range, repeat};
+use crate::{
+    Arguments, Array, Delayed, Destinations, IntoDelayed, Kernel, Mapped, Results, Scalar, View, ViewMut,
+};
 
 /// Arrays and kernels on a [`Device`].
 pub trait DeviceExt {
@@ -17,6 +21,21 @@ pub trait DeviceExt {
 
     /// An array of `len` copies of `value`.
     fn full<T: Element>(&self, len: usize, value: T) -> Result<Array<T>>;
+
+    /// The delayed array whose element `i` is `f(i)`.
+    #[expect(clippy::wrong_self_convention, reason = "the name is std's, and the device makes the array")]
+    fn from_fn<R: IntoValue>(&self, len: usize, f: impl FnOnce(Exp<usize>) -> R) -> Delayed<'_, Mapped<R>>;
+
+    /// Puts one value on the device.
+    fn scalar<T: Element>(&self, value: T) -> Result<Scalar<T>>;
+
+    /// The elements of a cudarc slice or view, with no copy. It must belong to this device's stream,
+    /// or to another of the same context if cudarc is tracking events.
+    fn view<'a, T: Element>(&'a self, slice: &'a impl DevicePtr<T>) -> Result<View<'a, T>>;
+
+    /// Like [`view`](DeviceExt::view), to change the elements. cudarc can read them even if a check
+    /// fails, so call [`Device::check`] before you trust them.
+    fn view_mut<'a, T: Element>(&'a self, slice: &'a mut impl DevicePtrMut<T>) -> Result<ViewMut<'a, T>>;
 
     /// Starts a kernel, and returns its outputs in new arrays. It does not wait: a check that fails
     /// on the device is reported by the next call that does. The first run on each device compiles
@@ -41,25 +60,32 @@ impl DeviceExt for Device {
         Array::new(len, |bytes| Buffer::zeroed(self, bytes))
     }
 
+    #[track_caller]
     fn full<T: Element>(&self, len: usize, value: T) -> Result<Array<T>> {
-        let mut array = Array::new(len, |bytes| Buffer::unwritten(self, bytes))?;
-        array.fill(value)?;
-        Ok(array)
+        repeat(self, len, value).eval()
+    }
+
+    #[track_caller]
+    fn from_fn<R: IntoValue>(&self, len: usize, f: impl FnOnce(Exp<usize>) -> R) -> Delayed<'_, Mapped<R>> {
+        range(self, len).map(f)
+    }
+
+    fn scalar<T: Element>(&self, value: T) -> Result<Scalar<T>> {
+        self.upload(&[value])?.into_scalar()
+    }
+
+    fn view<'a, T: Element>(&'a self, slice: &'a impl DevicePtr<T>) -> Result<View<'a, T>> {
+        Region::borrowed(self, slice).map(View::new)
+    }
+
+    fn view_mut<'a, T: Element>(&'a self, slice: &'a mut impl DevicePtrMut<T>) -> Result<ViewMut<'a, T>> {
+        Region::borrowed_mut(self, slice).map(View::new).map(ViewMut::new)
     }
 
     fn run<'a, P, R: Results>(&self, kernel: &Kernel<P, R>, arguments: impl Arguments<'a, P>) -> Result<R> {
-        let mut given = Launch::default();
-        arguments.pass(&mut given);
-        let sizes = kernel.sizes(&given.scalars)?;
-        let mut results = R::allocate(self, &mut sizes.output_lens())?;
-        // Rebuilt, so that it borrows the results for less than the arguments' lifetime.
-        let mut launch = Launch {
-            arrays: given.arrays.into_iter().map(|array| array as _).collect(),
-            scalars: given.scalars,
-        };
-        results.pass(&mut launch, &mut sizes.output_lens())?;
-        kernel.launch(self, &sizes, launch)?;
-        Ok(results)
+        let mut launch = Launch::default();
+        arguments.pass(&mut launch);
+        kernel.run(self, &launch)
     }
 
     fn run_into<'a, P, R>(
@@ -70,8 +96,6 @@ impl DeviceExt for Device {
     ) -> Result<()> {
         let mut launch = Launch::default();
         arguments.pass(&mut launch);
-        let sizes = kernel.sizes(&launch.scalars)?;
-        outputs.pass(&mut launch, &mut sizes.output_lens())?;
-        kernel.launch(self, &sizes, launch)
+        kernel.run_into(self, &mut launch, outputs)
     }
 }

@@ -4,14 +4,15 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use obsidian_compile::{Compiled, Options, Proved, Target};
+use obsidian_ir::tree::Program;
 use obsidian_ir::{ErrorKind, Result, Role, Tape, spmd};
 use obsidian_lang::{KernelFn, trace};
-use obsidian_runtime::{Device, Module, Source};
+use obsidian_runtime::{Device, Module, Region, Source};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
-use crate::Returned;
 use crate::arguments::Launch;
+use crate::{Destinations, Results, Returned};
 
 /// A program for the GPU, with parameters `P` and results `R`. Building one needs no GPU. It can be
 /// run on any device, from any thread.
@@ -28,18 +29,25 @@ pub struct Kernel<P, R> {
 }
 
 struct Loaded {
-    device: u64,
-    /// Whether each team goes on to further tiles.
-    loops: bool,
+    variant: Variant,
     teams_per_block: u64,
     module: Module,
 }
 
+/// What a launch needs of the compiled code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Variant {
+    /// Whether each team goes on to further tiles.
+    loops: bool,
+    /// The least of the arrays'.
+    alignment: usize,
+}
+
 /// What the scalars of one launch come to.
-pub(crate) struct Sizes(SmallVec<[u64; 16]>);
+struct Sizes(SmallVec<[u64; 16]>);
 
 impl Sizes {
-    pub(crate) fn output_lens(&self) -> impl FnMut() -> usize {
+    fn output_lens(&self) -> impl FnMut() -> usize {
         let mut lens = self.0[1..].iter();
         move || lens.next().map_or(0, |&len| len as usize)
     }
@@ -64,7 +72,11 @@ impl<P, R> Kernel<P, R> {
     where
         F: KernelFn<Shape, Params = P, Outputs: Returned<Results = R>>,
     {
-        let proved = Proved::new(trace(name, f)?)?;
+        Self::from_program(trace(name, f)?, options)
+    }
+
+    pub(crate) fn from_program(program: Program, options: Options) -> Result<Self> {
+        let proved = Proved::new(program)?;
         let compiled = proved.compile(&options, &Target::default())?;
         let signature = &compiled.kernel.signature;
         let lens: Vec<_> =
@@ -95,9 +107,34 @@ impl<P, R> Kernel<P, R> {
         &self.compiled.kernel
     }
 
-    /// Checks the requirements, and works out the sizes.
-    pub(crate) fn sizes(&self, scalars: &[u64]) -> Result<Sizes> {
-        let values = self.tape.run(scalars);
+    /// Launches into new arrays. The types are the caller's to match with the program.
+    pub(crate) fn run<O: Results>(&self, device: &Device, given: &Launch<'_>) -> Result<O> {
+        let sizes = self.sizes(given)?;
+        let results = O::allocate(device, &mut sizes.output_lens())?;
+        // Rebuilt, so that it borrows the results for less than the arguments' lifetime.
+        let mut launch = Launch::default();
+        launch.arrays.extend_from_slice(&given.arrays);
+        results.pass(&mut launch, &mut sizes.output_lens())?;
+        self.launch(device, &sizes, &launch.arrays, &given.scalars)?;
+        drop(launch);
+        Ok(results)
+    }
+
+    pub(crate) fn run_into<'a, O>(
+        &self,
+        device: &Device,
+        launch: &mut Launch<'a>,
+        outputs: impl Destinations<'a, O>,
+    ) -> Result<()> {
+        let sizes = self.sizes(launch)?;
+        outputs.pass(launch, &mut sizes.output_lens())?;
+        self.launch(device, &sizes, &launch.arrays, &launch.scalars)
+    }
+
+    /// Checks the arguments and the requirements, and works out the sizes.
+    fn sizes(&self, launch: &Launch<'_>) -> Result<Sizes> {
+        launch.error.clone().map_or(Ok(()), Err)?;
+        let values = self.tape.run(&launch.scalars);
         let kernel = &self.compiled.kernel;
         for (requirement, found) in
             kernel.signature.requirements.iter().zip(values[1 + self.outputs..].chunks(3))
@@ -113,36 +150,39 @@ impl<P, R> Kernel<P, R> {
         Ok(Sizes(values))
     }
 
-    pub(crate) fn launch(&self, device: &Device, sizes: &Sizes, mut launch: Launch<'_>) -> Result<()> {
+    fn launch(&self, device: &Device, sizes: &Sizes, arrays: &[Region<'_>], scalars: &[u64]) -> Result<()> {
         let tiles = sizes.0[0];
         let most_blocks = self.options.blocks.unwrap_or(u32::MAX).min(device.info().max_blocks);
-        let loops = self.options.blocks.is_some() || tiles > u64::from(most_blocks);
-        let is_wanted = |loaded: &&Loaded| loaded.device == device.id() && loaded.loops == loops;
+        let variant = Variant {
+            loops: self.options.blocks.is_some() || tiles > u64::from(most_blocks),
+            alignment: arrays
+                .iter()
+                .fold(Target::default().alignment, |least, array| least.min(array.alignment())),
+        };
+        let is_wanted = |loaded: &&Loaded| loaded.module.is_on(device) && loaded.variant == variant;
         loop {
             if let Some(loaded) = self.loaded.read().iter().find(is_wanted) {
                 let blocks = tiles.div_ceil(loaded.teams_per_block).min(most_blocks.into());
-                return loaded.module.launch(blocks as u32, &mut launch.arrays, &launch.scalars);
+                return loaded.module.launch(device, blocks as u32, arrays, scalars);
             }
             let mut loaded = self.loaded.write();
+            loaded.retain(|loaded| !loaded.module.is_orphan());
             if !loaded.iter().any(|loaded| is_wanted(&loaded)) {
-                loaded.push(self.load(device, loops)?);
+                loaded.push(self.load(device, variant)?);
             }
         }
     }
 
-    fn load(&self, device: &Device, loops: bool) -> Result<Loaded> {
-        let target = Target { shared_bytes: device.info().max_shared_bytes, loops, ..Target::default() };
-        let suits =
-            loops == self.options.blocks.is_some() && self.compiled.kernel.shared_bytes <= target.shared_bytes;
-        let variant = if suits { None } else { Some(self.proved.compile(&self.options, &target)?) };
-        let Compiled { kernel, cuda, .. } = variant.as_ref().unwrap_or(&self.compiled);
+    fn load(&self, device: &Device, variant: Variant) -> Result<Loaded> {
+        let Variant { loops, alignment } = variant;
+        let target = Target { shared_bytes: device.info().max_shared_bytes, loops, alignment };
+        let suits = loops == self.options.blocks.is_some()
+            && alignment == self.compiled.kernel.alignment
+            && self.compiled.kernel.shared_bytes <= target.shared_bytes;
+        let other = if suits { None } else { Some(self.proved.compile(&self.options, &target)?) };
+        let Compiled { kernel, cuda, .. } = other.as_ref().unwrap_or(&self.compiled);
         let module = Module::load(device, Source { kernel, cuda, fast_math: self.options.fast_math })?;
-        Ok(Loaded {
-            device: device.id(),
-            loops,
-            teams_per_block: (kernel.threads / kernel.team_width) as u64,
-            module,
-        })
+        Ok(Loaded { variant, teams_per_block: (kernel.threads / kernel.team_width) as u64, module })
     }
 }
 

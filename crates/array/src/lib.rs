@@ -1,17 +1,23 @@
-//! The typed host side of obsidian-gpu: [`Kernel`], [`Array`], and the calls that run one on the
-//! other. Use it through the `obsidian-gpu` package.
+//! The typed host side of obsidian-gpu: [`Kernel`], [`Array`], [`Delayed`], and the calls that run
+//! them. Use it through the `obsidian-gpu` package.
 
 #![deny(missing_docs)]
 
 mod arguments;
 mod array;
+mod delayed;
 mod device;
 mod inspect;
 mod kernel;
 mod results;
+mod scalar;
+mod view;
 
 pub use arguments::{Arguments, Launch};
 pub use array::Array;
+pub use delayed::{Binary, Call, Closures, Delayed, Extras, Input, IntoDelayed, Mapped, Operand, Unary, With};
 pub use device::DeviceExt;
 pub use kernel::Kernel;
 pub use results::{Destinations, Results, Returned};
+pub use scalar::Scalar;
+pub use view::{IntoView, IntoViewMut, View, ViewMut};

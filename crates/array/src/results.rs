@@ -2,10 +2,10 @@
 
 use obsidian_ir::{Error, ErrorKind, Result};
 use obsidian_lang::{Element, Grid, Length, Outputs, Pull, Push, Unzipped, Value};
-use obsidian_runtime::{Arg, Buffer, Device};
+use obsidian_runtime::Device;
 
-use crate::Array;
 use crate::arguments::Launch;
+use crate::{Array, IntoViewMut, Scalar, View, ViewMut};
 
 /// What a kernel's closure returns, seen from the host.
 pub trait Returned: Outputs {
@@ -18,10 +18,11 @@ pub trait Results: Sized {
     #[doc(hidden)]
     fn allocate(device: &Device, next_len: &mut impl FnMut() -> usize) -> Result<Self>;
     #[doc(hidden)]
-    fn pass<'a>(&'a mut self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()>;
+    fn pass<'a>(&'a self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()>;
 }
 
-/// Existing arrays for the results `R`: an `&mut R`, or a tuple with one for each output.
+/// Existing arrays for the results `R`: an `&mut R`, a [`ViewMut`] or a `&mut Scalar` for
+/// an array, or a tuple with one for each output.
 pub trait Destinations<'a, R> {
     #[doc(hidden)]
     fn pass(self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()>;
@@ -51,21 +52,33 @@ impl Returned for () {
 
 impl<T: Element> Results for Array<T> {
     fn allocate(device: &Device, next_len: &mut impl FnMut() -> usize) -> Result<Self> {
-        Self::new(next_len(), |bytes| Buffer::unwritten(device, bytes))
+        Self::unwritten(device, next_len())
     }
 
-    fn pass<'a>(&'a mut self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
-        let needed = next_len();
-        if needed != self.len() {
-            let message =
-                format!("the kernel writes {needed} elements, but the output array has {}", self.len());
-            return Err(
-                Error::new(ErrorKind::Argument, message).help("`run` allocates outputs of the right length")
-            );
-        }
-        launch.arrays.push(Arg::Write(&mut self.buffer));
-        Ok(())
+    fn pass<'a>(&'a self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
+        pass_output(self.view()?, launch, next_len())
     }
+}
+
+macro_rules! destinations {
+    ($($type:ty),*) => {$(
+        impl<'a, T: Element> Destinations<'a, Array<T>> for $type {
+            fn pass(self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
+                pass_output(self.into_view_mut()?.view, launch, next_len())
+            }
+        }
+    )*};
+}
+destinations!(ViewMut<'a, T>, &'a mut ViewMut<'_, T>, &'a mut Scalar<T>);
+
+fn pass_output<'a>(output: View<'a, impl Element>, launch: &mut Launch<'a>, needed: usize) -> Result<()> {
+    if needed != output.len() {
+        let message = format!("the kernel writes {needed} elements, but the output array has {}", output.len());
+        return Err(Error::new(ErrorKind::Argument, message)
+            .help("`run` and `eval` allocate outputs of the right length"));
+    }
+    launch.arrays.push(output.region);
+    Ok(())
 }
 
 impl Results for () {
@@ -73,7 +86,7 @@ impl Results for () {
         Ok(())
     }
 
-    fn pass(&mut self, _: &mut Launch<'_>, _: &mut impl FnMut() -> usize) -> Result<()> {
+    fn pass(&self, _: &mut Launch<'_>, _: &mut impl FnMut() -> usize) -> Result<()> {
         Ok(())
     }
 }
@@ -89,8 +102,8 @@ macro_rules! tuple {
                 Ok(($($name::allocate(device, next_len)?,)*))
             }
 
-            fn pass<'a>(&'a mut self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
-                $(Results::pass(&mut self.$index, launch, next_len)?;)*
+            fn pass<'a>(&'a self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
+                $(Results::pass(&self.$index, launch, next_len)?;)*
                 Ok(())
             }
         }

@@ -125,6 +125,12 @@ impl Default for Exps {
 }
 
 impl Exps {
+    /// Forgets every expression but the two of `bool`, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.nodes.truncate(ExpId::TRUE.index() + 1);
+        self.facts.truncate(self.nodes.len());
+    }
+
     /// The number of nodes. Every handle's index is less.
     pub fn count(&self) -> usize {
         self.nodes.len()

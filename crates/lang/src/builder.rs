@@ -4,7 +4,7 @@
 //! with a harmless value. The builder is never borrowed while the user's code runs.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem;
 use std::panic::Location;
 use std::rc::Rc;
@@ -129,6 +129,34 @@ pub(crate) fn record(name: &str, line: SourceLine, f: impl FnOnce()) -> Result<P
     finished.error.map_or(Ok(finished.program), Err)
 }
 
+/// Like [`record`], for a few expressions that are recorded often: the builder's memory is used
+/// again, and `finish` only borrows the program.
+pub(crate) fn record_aside<R, T>(
+    line: SourceLine,
+    f: impl FnOnce() -> R,
+    finish: impl FnOnce(&Program, R) -> Result<T>,
+) -> Result<T> {
+    thread_local! {
+        static SPARE: Cell<Option<Box<Builder>>> = const { Cell::new(None) };
+    }
+    /// Puts the enclosing builder back, even if the user's closure panics.
+    struct Enclosing<'a>(&'a mut Builder);
+    impl Drop for Enclosing<'_> {
+        fn drop(&mut self) {
+            with(|builder| mem::swap(builder, self.0));
+        }
+    }
+    let mut spare = SPARE.take().unwrap_or_else(|| Box::new(Builder::new("", line)));
+    spare.restart(line);
+    with(|builder| mem::swap(builder, &mut spare));
+    let enclosing = Enclosing(&mut spare);
+    let recorded = f();
+    drop(enclosing);
+    let result = spare.error.take().map_or_else(|| finish(&spare.program, recorded), Err);
+    SPARE.set(Some(spare));
+    result
+}
+
 /// A condition to check when it is taken.
 pub(crate) fn condition(
     holds: Exp<bool>,
@@ -174,11 +202,15 @@ pub(crate) fn require(
     })
 }
 
+fn next_generation() -> u64 {
+    static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+    GENERATIONS.fetch_add(1, Ordering::Relaxed)
+}
+
 impl Builder {
     fn new(name: &str, line: SourceLine) -> Self {
-        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
         Self {
-            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+            generation: next_generation(),
             program: Program {
                 name: name.into(),
                 line,
@@ -196,6 +228,16 @@ impl Builder {
             nesting: 0,
             steps: 0,
         }
+    }
+
+    /// Becomes a new builder, but keeps the arena's memory.
+    fn restart(&mut self, line: SourceLine) {
+        self.program.exps.clear();
+        let Program { signature, arrays, faults, body, .. } = &mut self.program;
+        (*signature, *arrays, *faults, *body) = Default::default();
+        (self.program.line, self.generation, self.steps) = (line, next_generation(), 0);
+        self.closures.clear();
+        self.fault_ids.clear();
     }
 
     pub(crate) fn refuse(&mut self, error: Error) {

@@ -60,6 +60,12 @@ pub trait Element: Copy + Send + Sync + 'static {
         };
         Ok((0..len).map(|_| Self::from_words(&mut next)).collect())
     }
+
+    #[doc(hidden)]
+    fn fill_from_bytes(elements: &mut [Self], fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+        elements.copy_from_slice(&Self::from_bytes(elements.len(), fill)?);
+        Ok(())
+    }
 }
 
 /// The bytes of each field of each of `len` elements.

@@ -4,9 +4,10 @@
 use std::panic::Location;
 
 use obsidian_ir::tree::{ArrayId, Program, Storage};
-use obsidian_ir::{ArrayParam, Error, ExpId, MAX_LEN, Range, Result, Role, Tape, Ty};
+use obsidian_ir::{ArrayParam, Error, ExpId, Range, Result, Role, SourceLine, Tape, Ty};
 
 use crate::element::{from_fields, types};
+use crate::fusion::declare_len;
 use crate::level::sealed::Sealed;
 use crate::{
     DynPull, Element, Exp, GlobalMut, Grid, IntoPush, Length, Primitive, Pull, Push, Value, Writer, builder,
@@ -15,7 +16,13 @@ use crate::{
 /// Records the program that `f` describes.
 #[track_caller]
 pub fn trace<Shape, F: KernelFn<Shape>>(name: &str, f: F) -> Result<Program> {
-    let program = builder::record(name, Location::caller(), || {
+    trace_at(name, Location::caller(), f)
+}
+
+/// Like [`trace`], for a program that belongs to this line of the user's.
+#[doc(hidden)]
+pub fn trace_at<Shape, F: KernelFn<Shape>>(name: &str, line: SourceLine, f: F) -> Result<Program> {
+    let program = builder::record(name, line, || {
         let mut grid = Grid::new();
         f.call(&mut grid, F::Params::declare()).write(&mut grid);
     })?;
@@ -73,11 +80,7 @@ pub fn declare_value<V: Value>() -> V {
     from_fields(|_, ty| declare_scalar(ty, Range::full(ty)))
 }
 
-fn declare_len() -> Exp<usize> {
-    Exp::from_id(declare_scalar(Ty::U64, Range::below(MAX_LEN + 1)))
-}
-
-fn declare_scalar(ty: Ty, range: Range) -> ExpId {
+pub(crate) fn declare_scalar(ty: Ty, range: Range) -> ExpId {
     builder::with(|builder| {
         let scalar = builder.program.exps.var_in(ty, range);
         builder.program.signature.scalars.push(scalar);
@@ -85,7 +88,7 @@ fn declare_scalar(ty: Ty, range: Range) -> ExpId {
     })
 }
 
-fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
+pub(crate) fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
     let param = ArrayParam { role, element: T::Host::record(), len: len.id() };
     builder::with(|builder| {
         let program = &mut builder.program;

@@ -8,6 +8,8 @@
 mod builder;
 mod element;
 mod exp;
+#[doc(hidden)]
+pub mod fusion;
 mod kernel;
 mod length;
 mod level;
@@ -22,7 +24,7 @@ mod sequential;
 
 pub use element::{Element, IntoValue, Item, Value};
 pub use exp::Exp;
-pub use kernel::{KernelFn, Outputs, Params, Unzipped, declare_value, trace};
+pub use kernel::{KernelFn, Outputs, Params, Unzipped, declare_value, trace, trace_at};
 pub use length::{Bounded, IntoLength, Length};
 pub use level::{Block, Divisible, Grid, Level, Printed, Team, Thread, Warp};
 pub use mutable::{AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};

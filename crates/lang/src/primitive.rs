@@ -103,6 +103,13 @@ macro_rules! number {
                 fill(bytemuck::cast_slice_mut(&mut elements))?;
                 Ok(elements)
             }
+
+            fn fill_from_bytes(
+                elements: &mut [Self],
+                fill: impl FnOnce(&mut [u8]) -> Result<()>,
+            ) -> Result<()> {
+                fill(bytemuck::cast_slice_mut(elements))
+            }
         });
 
         impl Number for $type {

@@ -3,19 +3,19 @@
 
 pub use half::{bf16, f16};
 pub use obsidian_algorithms::Collectives;
-pub use obsidian_array::{Arguments, Array, Destinations, DeviceExt, Kernel, Launch, Results, Returned};
+pub use obsidian_array::*;
 pub use obsidian_compile::{BankConflicts, Compute, Options, Placement, Reason, Report};
 pub use obsidian_derive::Element;
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;
-pub use obsidian_runtime::{Device, DeviceInfo, cudarc};
+pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 
 /// What nearly every program needs: `use obsidian_gpu::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        Array, Block, Bounded, BoundedPull, Collectives, Device, DeviceExt, DynPull, DynPush, Element, Exp,
-        Float, GlobalMut, Grid, Integer, IntoPush, Kernel, Length, Level, Number, Options, Pull, Push, Result,
-        Sequential, SharedMut, Team, Thread, Value, Warp, bf16, f16,
+        Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
+        Exp, Float, GlobalMut, Grid, Integer, IntoDelayed, IntoPush, Kernel, Length, Level, Number, Options,
+        Pull, Push, Result, Scalar, Sequential, SharedMut, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
     };
 }
 

@@ -1,33 +1,70 @@
 //! Where the GPU and the simulator part ways. Everything above this file serves both.
+//!
+//! Memory is named by its address, which on the simulator is the host's. A method that takes a
+//! [`Span`] is unsafe: the span must lie in live memory of this backend, and the caller must hold
+//! the device's queue, or be the only one who can reach those bytes.
+
+use std::sync::Arc;
 
 use obsidian_ir::Result;
 
-use crate::cuda::{Allocation, Function, Gpu};
-use crate::ledger::Record;
-use crate::simulator::{self, HostBytes, Simulator};
-use crate::{Arg, DeviceInfo, Source, nvrtc};
+use crate::cuda::{self, Function, Gpu};
+use crate::simulator::{self, Simulator};
+use crate::{DeviceInfo, Source, cache};
+
+/// What CUDA's allocators promise.
+pub(crate) const ALIGNMENT: usize = 256;
 
 pub(crate) enum Backend {
     Cuda(Gpu),
     Simulator(Simulator),
 }
 
-impl Backend {
-    /// Memory that holds anything.
-    pub(crate) fn allocate(&self, bytes: usize) -> Result<Storage> {
-        match self {
-            Self::Cuda(gpu) => Allocation::new(gpu.stream(), bytes).map(Storage::Cuda),
-            Self::Simulator(_) => HostBytes::poisoned(bytes).map(Storage::Host),
-        }
-    }
+/// Some bytes of a device's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub(crate) address: u64,
+    pub(crate) len: usize,
+}
 
+/// A kernel that is ready to launch.
+pub(crate) enum Program {
+    Cuda(Function),
+    Simulated(Arc<simulator::Program>),
+}
+
+/// The work that a capture recorded.
+pub(crate) enum Recording {
+    Cuda(cuda::Executable),
+    Simulated(Vec<simulator::Work>),
+}
+
+macro_rules! on_either {
+    ($backend:expr, $method:ident($($argument:expr),*)) => {
+        match $backend {
+            Backend::Cuda(gpu) => gpu.$method($($argument),*),
+            Backend::Simulator(simulator) => simulator.$method($($argument),*),
+        }
+    };
+}
+
+impl Backend {
     pub(crate) fn load(&self, info: &DeviceInfo, source: Source<'_>) -> Result<Program> {
         match self {
             Self::Cuda(gpu) => {
-                let cubin = nvrtc::compile(source.cuda, info.capability, source.fast_math)?;
-                Function::load(gpu.stream(), cubin, source.kernel).map(Program::Cuda)
+                let cubin = cache::cubin(source.cuda, info.capability, source.fast_math)?;
+                Function::load(gpu, cubin.to_vec(), source.kernel).map(Program::Cuda)
             }
-            Self::Simulator(simulator) => Ok(Program::Simulated(simulator.load(source.kernel))),
+            Self::Simulator(_) => Ok(Program::Simulated(Arc::new(simulator::Program::new(source.kernel)))),
+        }
+    }
+
+    /// Whether memory of the one is memory of the other.
+    pub(crate) fn shares_memory_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Cuda(one), Self::Cuda(other)) => one.stream().context() == other.stream().context(),
+            (Self::Simulator(_), Self::Simulator(_)) => true,
+            _ => false,
         }
     }
 
@@ -37,76 +74,126 @@ impl Backend {
             Self::Simulator(_) => Ok(()),
         }
     }
-}
 
-/// Bytes on a device. Each method panics if its slice is longer than they are.
-pub(crate) enum Storage {
-    Cuda(Allocation),
-    Host(HostBytes),
-}
-
-impl Storage {
-    pub(crate) fn zero(&mut self) -> Result<()> {
-        match self {
-            Self::Cuda(allocation) => allocation.zero()?,
-            Self::Host(bytes) => bytes.fill(0),
-        }
-        Ok(())
+    /// Whether work is being recorded instead of run, by us or by the stream's owner.
+    pub(crate) fn is_capturing(&self) -> Result<bool> {
+        on_either!(self, is_capturing())
     }
 
-    pub(crate) fn write(&mut self, from: &[u8]) -> Result<()> {
-        match self {
-            Self::Cuda(allocation) => allocation.write(from)?,
-            Self::Host(bytes) => bytes[..from.len()].copy_from_slice(from),
-        }
-        Ok(())
+    pub(crate) fn begin_capture(&self) -> Result<()> {
+        on_either!(self, begin_capture())
     }
 
-    /// Waits for all queued work.
-    pub(crate) fn read(&self, into: &mut [u8]) -> Result<()> {
+    pub(crate) fn end_capture(&self) -> Result<Recording> {
         match self {
-            Self::Cuda(allocation) => allocation.read(into)?,
-            Self::Host(bytes) => into.copy_from_slice(&bytes[..into.len()]),
-        }
-        Ok(())
-    }
-
-    pub(crate) fn cuda_ptr(&self) -> Option<u64> {
-        match self {
-            Self::Cuda(allocation) => Some(allocation.address()),
-            Self::Host(_) => None,
+            Self::Cuda(gpu) => gpu.end_capture().map(Recording::Cuda),
+            Self::Simulator(simulator) => Ok(Recording::Simulated(simulator.end_capture())),
         }
     }
 }
 
-/// A kernel that is ready to launch.
-pub(crate) enum Program {
-    Cuda(Function),
-    Simulated(simulator::Program),
-}
+#[expect(clippy::undocumented_unsafe_blocks, reason = "each passes its caller's promise on")]
+impl Backend {
+    pub(crate) unsafe fn zero(&self, span: Span) -> Result<()> {
+        unsafe { on_either!(self, zero(span)) }
+    }
 
-impl Program {
-    /// `sizes` says how many bytes of its buffer each array takes.
-    ///
-    /// # Safety
-    /// The arguments are of the program's device, and suit its signature. There is a record if the
-    /// kernel can fail.
+    /// Zeroes memory that no queued work uses, at once, even during a capture.
+    pub(crate) unsafe fn zero_now(&self, span: Span) -> Result<()> {
+        unsafe { on_either!(self, zero_now(span)) }
+    }
+
+    /// The spans are equally long, and apart.
+    pub(crate) unsafe fn copy(&self, to: Span, from: Span) -> Result<()> {
+        unsafe { on_either!(self, copy(to, from)) }
+    }
+
+    /// Waits for the copy. `to` has room for the bytes.
+    pub(crate) unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
+        unsafe { on_either!(self, write(to, from)) }
+    }
+
+    /// Waits for the copy. `from` has bytes enough.
+    pub(crate) unsafe fn read(&self, into: &mut [u8], from: u64) -> Result<()> {
+        unsafe { on_either!(self, read(into, from)) }
+    }
+
+    /// The program is this backend's. The arguments suit its signature, and no array that it writes
+    /// overlaps another. There is the address of a zeroed record if the kernel can fail.
     pub(crate) unsafe fn launch(
         &self,
+        program: &Program,
         blocks: u32,
-        arrays: &mut [Arg<'_>],
-        sizes: &[usize],
+        arrays: impl Iterator<Item = Span>,
         scalars: &[u64],
-        record: Option<Record<'_>>,
+        record: Option<u64>,
     ) -> Result<()> {
-        match self {
-            Self::Cuda(function) => {
-                let arrays = arrays.iter().filter_map(|array| array.buffer().cuda_ptr());
-                let record = record.and_then(|record| Some(record.slab.cuda_ptr()? + record.offset as u64));
-                // SAFETY: this is the order of `Signature`, and the caller vouches for the values.
-                unsafe { function.launch(blocks, arrays.chain(scalars.iter().copied()).chain(record)) }
+        match (self, program) {
+            (Self::Cuda(_), Program::Cuda(function)) => {
+                // This is the order of `Signature`.
+                let parameters = arrays.map(|array| array.address).chain(scalars.iter().copied()).chain(record);
+                unsafe { function.launch(blocks, parameters) }
             }
-            Self::Simulated(program) => program.launch(blocks, arrays, sizes, scalars, record),
+            (Self::Simulator(simulator), Program::Simulated(program)) => {
+                let (program, arrays, scalars) = (program.clone(), arrays.collect(), scalars.into());
+                unsafe {
+                    simulator.enqueue(simulator::Work::Launch { program, blocks, arrays, scalars, record })
+                }
+            }
+            _ => unreachable!("a program runs on the backend that loaded it"),
+        }
+    }
+
+    /// The recording is this backend's, and all that it uses is alive.
+    pub(crate) unsafe fn replay(&self, recording: &Recording) -> Result<()> {
+        match (self, recording) {
+            (Self::Cuda(_), Recording::Cuda(executable)) => unsafe { executable.launch() },
+            (Self::Simulator(simulator), Recording::Simulated(work)) => {
+                work.iter().try_for_each(|work| unsafe { simulator.run(work) })
+            }
+            _ => unreachable!("a recording runs on the backend that made it"),
+        }
+    }
+}
+
+/// One allocation from the driver, which holds anything at first. Dropping it waits for the
+/// backend's queued work.
+pub(crate) struct Block {
+    span: Span,
+    /// `None` once the memory belongs to someone else.
+    backend: Option<Arc<Backend>>,
+}
+
+impl Block {
+    /// `len` is not zero.
+    pub(crate) fn new(backend: &Arc<Backend>, len: usize) -> Result<Self> {
+        let address = on_either!(&**backend, allocate(len))?;
+        Ok(Self { span: Span { address, len }, backend: Some(backend.clone()) })
+    }
+
+    pub(crate) fn span(&self) -> Span {
+        self.span
+    }
+
+    /// Hands the memory to a backend that shares it, and whose work comes after this one's.
+    pub(crate) fn move_to(&mut self, other: &Arc<Backend>) {
+        if let (Some(Backend::Simulator(from)), Backend::Simulator(to)) = (self.backend.as_deref(), &**other) {
+            from.hand_over(self.span.len, to);
+        }
+        self.backend = Some(other.clone());
+    }
+
+    pub(crate) fn leak(mut self) -> u64 {
+        self.backend = None;
+        self.span.address
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some(backend) = &self.backend {
+            // SAFETY: the span is a whole allocation, and is freed once.
+            unsafe { on_either!(&**backend, free(self.span)) }
         }
     }
 }

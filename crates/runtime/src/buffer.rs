@@ -1,39 +1,54 @@
-//! Bytes on a device, and whether they can be read.
+//! Owned bytes on a device.
 
 use std::fmt;
+use std::sync::Arc;
 
 use obsidian_ir::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 
-use crate::Device;
-use crate::backend::Storage;
+use crate::backend::{Block, Span};
 use crate::ledger::Status;
-
-/// What CUDA's allocators promise.
-pub(crate) const ALIGNMENT: usize = 256;
+use crate::region::Owner;
+use crate::{Device, Region};
 
 /// Any number of bytes on a device, aligned to 256. Any thread can drop it, even while queued
-/// launches use it.
-pub struct Buffer {
-    pub(crate) storage: Storage,
+/// launches or a graph use it.
+pub struct Buffer(pub(crate) Arc<Memory>);
+
+/// What a buffer shares with the graphs that use it.
+pub(crate) struct Memory {
+    /// The start of the block.
+    pub(crate) span: Span,
+    /// `None` once it has left for another owner.
+    pub(crate) block: Option<Block>,
+    pub(crate) state: Mutex<State>,
+    pub(crate) device: Device,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
     /// `None` until every byte is written.
     pub(crate) status: Option<Status>,
-    len: usize,
-    // The device outlives its memory, so it is dropped last.
-    device: Device,
+    /// Whether a graph of the caller's, which can fail, may write the bytes unseen.
+    pub(crate) is_watched: bool,
 }
 
 impl Buffer {
     /// A copy of `bytes`. It waits for the copy, and so for the work queued before it.
     pub fn from_bytes(device: &Device, bytes: &[u8]) -> Result<Self> {
-        Self::filled(device, bytes.len(), |storage| storage.write(bytes))
+        let buffer = Self::unwritten(device, bytes.len())?;
+        buffer.region().write(bytes)?;
+        Ok(buffer)
     }
 
     /// `bytes` zeros.
     pub fn zeroed(device: &Device, bytes: usize) -> Result<Self> {
-        Self::filled(device, bytes, Storage::zero)
+        let buffer = Self::unwritten(device, bytes)?;
+        buffer.region().zero()?;
+        Ok(buffer)
     }
 
-    /// A buffer that neither the host nor a kernel can read until a launch has had it as an output.
+    /// A buffer that neither the host nor a kernel can read until all of it is written at once.
     pub fn unwritten(device: &Device, bytes: usize) -> Result<Self> {
         let memory = device.info().memory_bytes;
         if bytes > memory {
@@ -42,65 +57,50 @@ impl Buffer {
                 Error::new(ErrorKind::OutOfMemory, message).help("work through the data in smaller parts")
             );
         }
-        Ok(Self {
-            storage: device.backend().allocate(bytes)?,
-            status: None,
-            len: bytes,
+        Ok(Self::new(device, device.pool().take(bytes)?, bytes, None))
+    }
+
+    pub(crate) fn new(device: &Device, block: Block, len: usize, status: Option<Status>) -> Self {
+        Self(Arc::new(Memory {
+            span: Span { address: block.span().address, len },
+            block: Some(block),
+            state: Mutex::new(State { status, is_watched: false }),
             device: device.clone(),
-        })
+        }))
     }
 
-    fn filled(device: &Device, bytes: usize, fill: impl FnOnce(&mut Storage) -> Result<()>) -> Result<Self> {
-        let mut buffer = Self::unwritten(device, bytes)?;
-        fill(&mut buffer.storage)?;
-        buffer.status = Some(Status::Good);
-        Ok(buffer)
-    }
-
-    /// The number of bytes.
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether there are no bytes.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
+    /// All the bytes.
+    #[inline]
+    pub fn region(&self) -> Region<'_> {
+        Region { span: self.0.span, owner: Owner::Buffer(&self.0) }
     }
 
     /// The device that holds the bytes.
+    #[inline]
     pub fn device(&self) -> &Device {
-        &self.device
+        &self.0.device
     }
+}
 
-    /// Waits for all queued work, and copies the first `into.len()` bytes to the host.
-    ///
-    /// If the bytes come from a launch that failed, every read returns that failure. Otherwise a
-    /// read returns what [`Device::check`] would.
-    pub fn read(&self, into: &mut [u8]) -> Result<()> {
-        if into.len() > self.len {
-            let message = format!("cannot read {} bytes from a buffer of {}", into.len(), self.len);
-            return Err(Error::new(ErrorKind::Argument, message));
-        }
-        self.device.ledger().report(Some(self.written()?))?;
-        self.storage.read(into)
-    }
-
-    /// The address on the GPU, which is 0 if the buffer is empty. On the simulator there is none.
-    /// Work that uses it belongs on [`Device::cuda_stream`].
-    pub fn cuda_ptr(&self) -> Option<u64> {
-        self.storage.cuda_ptr()
-    }
-
+impl State {
     pub(crate) fn written(&self) -> Result<&Status> {
         self.status.as_ref().ok_or_else(|| {
-            Error::new(ErrorKind::Argument, "the buffer has not been written")
-                .help("first make all of it the output of a launch, or create it zeroed")
+            Error::new(ErrorKind::Argument, "the array has not been written")
+                .help("if it was made during a capture, launch the graph first")
         })
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(block) = self.block.take() {
+            self.device.pool().give(block);
+        }
     }
 }
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer({} bytes on {})", self.len, self.device)
+        write!(f, "Buffer({} bytes on {})", self.0.span.len, self.device())
     }
 }

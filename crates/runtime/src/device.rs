@@ -1,17 +1,20 @@
 //! The handle to a GPU or to the simulator.
 
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 
 use cudarc::driver::CudaStream;
 use obsidian_ir::Result;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::DeviceInfo;
 use crate::backend::Backend;
 use crate::choice::Choice;
 use crate::cuda::{self, Gpu};
-use crate::ledger::Ledger;
+use crate::pool::Pool;
+use crate::queue::Queue;
 use crate::simulator::{self, Simulator};
 
 /// A GPU or the simulator, with one queue of work. Clones share that queue, across threads too.
@@ -26,12 +29,25 @@ use crate::simulator::{self, Simulator};
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
-struct Shared {
+pub(crate) struct Shared {
     id: u64,
     info: DeviceInfo,
-    // The ledger holds memory of the backend, so it is dropped first.
-    ledger: Ledger,
-    backend: Backend,
+    queue: Mutex<Queue>,
+    pool: Arc<Pool>,
+    kernels: AtomicU64,
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+/// What a device has done so far. A warm loop adds only to `launches`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// The kernels that were compiled for the device, or fetched from a cache.
+    pub kernels: u64,
+    /// The allocations that reached the driver.
+    pub allocations: u64,
+    /// The kernels that were launched.
+    pub launches: u64,
 }
 
 impl Device {
@@ -54,6 +70,13 @@ impl Device {
         Ok(Self::new(Backend::Cuda(gpu), info))
     }
 
+    /// The GPU of a cudarc stream, with its work queued on that stream, in order with the caller's.
+    /// Each call makes a device with a memory pool and kernels of its own, so make one and clone it.
+    pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
+        let (gpu, info) = Gpu::from_stream(stream)?;
+        Ok(Self::new(Backend::Cuda(gpu), info))
+    }
+
     /// The simulator, which runs kernels on the CPU and reports their races.
     pub fn simulator() -> Self {
         Self::simulator_with_seed(0)
@@ -62,13 +85,29 @@ impl Device {
     /// The simulator, with the seed that orders the warps and blocks of its first launch. The seed
     /// advances with each launch.
     pub fn simulator_with_seed(seed: u64) -> Self {
-        Self::new(Backend::Simulator(Simulator::new(seed)), simulator::info())
+        Self::simulated(seed, simulator::MEMORY_BYTES)
+    }
+
+    /// The simulator, with this many bytes of memory, to try a program that runs out.
+    pub fn simulator_with_memory(bytes: usize) -> Self {
+        Self::simulated(0, bytes)
+    }
+
+    fn simulated(seed: u64, memory_bytes: usize) -> Self {
+        Self::new(Backend::Simulator(Simulator::new(seed, memory_bytes)), simulator::info(memory_bytes))
     }
 
     fn new(backend: Backend, info: DeviceInfo) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self(Arc::new(Shared { id, info, ledger: Ledger::default(), backend }))
+        Self(Arc::new(Shared {
+            id,
+            info,
+            queue: Mutex::default(),
+            pool: Pool::new(backend),
+            kernels: 0.into(),
+            attachment: OnceLock::new(),
+        }))
     }
 
     /// The machine's GPUs, in the order that [`Device::cuda`] numbers them. The list is empty where
@@ -78,6 +117,7 @@ impl Device {
     }
 
     /// The device's name and limits.
+    #[inline]
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
     }
@@ -88,6 +128,7 @@ impl Device {
     }
 
     /// A number that the device shares with its clones, and with no other in the process.
+    #[inline]
     pub fn id(&self) -> u64 {
         self.0.id
     }
@@ -97,8 +138,40 @@ impl Device {
     /// While one failure awaits its report, later ones of the same source line get none of their
     /// own. Their results are unreadable all the same.
     pub fn check(&self) -> Result<()> {
+        let mut queue = self.settled_queue("wait")?;
         self.backend().wait()?;
-        self.ledger().report(None)
+        queue.ledger.report(None)
+    }
+
+    /// Gives the memory of dropped arrays back to the driver, for other libraries to use. It waits if
+    /// there is any. The device does this itself when the GPU runs out.
+    pub fn trim(&self) {
+        let _queue = self.queue();
+        self.pool().trim();
+    }
+
+    /// What the device and its clones have done so far.
+    pub fn counts(&self) -> Counts {
+        Counts {
+            kernels: self.0.kernels.load(Ordering::Relaxed),
+            allocations: self.pool().allocations(),
+            launches: self.queue().launches,
+        }
+    }
+
+    /// Whether an array can move to `other` with no copy: both are on one GPU, or both are simulators.
+    pub fn shares_memory_with(&self, other: &Self) -> bool {
+        self.backend().shares_memory_with(other.backend())
+    }
+
+    /// The one value that the typed layer keeps with a device. It must not hold the device.
+    ///
+    /// # Panics
+    /// If it was first asked for as another type.
+    #[doc(hidden)]
+    pub fn attachment<T: Any + Default + Send + Sync>(&self) -> &T {
+        let attachment = self.0.attachment.get_or_init(|| Box::<T>::default());
+        attachment.downcast_ref().expect("a device has one attachment")
     }
 
     /// The stream that all the device's work is queued on. The simulator has none.
@@ -109,12 +182,30 @@ impl Device {
         }
     }
 
+    #[inline]
     pub(crate) fn backend(&self) -> &Backend {
-        &self.0.backend
+        self.0.pool.backend()
     }
 
-    pub(crate) fn ledger(&self) -> &Ledger {
-        &self.0.ledger
+    #[inline]
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    #[inline]
+    pub(crate) fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.0.queue.lock()
+    }
+
+    /// Counts a kernel as loaded, and gives it a way to know the device that does not keep it alive.
+    pub(crate) fn adopt_kernel(&self) -> Weak<Shared> {
+        self.0.kernels.fetch_add(1, Ordering::Relaxed);
+        Arc::downgrade(&self.0)
+    }
+
+    #[inline]
+    pub(crate) fn is(&self, other: &Weak<Shared>) -> bool {
+        Arc::as_ptr(&self.0) == other.as_ptr()
     }
 }
 

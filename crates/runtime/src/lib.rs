@@ -1,26 +1,38 @@
 //! Devices, untyped buffers and launches, on a CUDA GPU or on the simulator.
 //!
-//! All the unsafe host code of obsidian-gpu is here. [`Device`] is meant for users. [`Buffer`] and
-//! [`Module`] are plumbing for the typed layer, and the `obsidian-gpu` package does not re-export
-//! them.
+//! All the unsafe host code of obsidian-gpu is here. [`Device`] is meant for users. [`Buffer`],
+//! [`Region`] and [`Module`] are plumbing for the typed layer, and the `obsidian-gpu` package does
+//! not re-export them.
 
 #![allow(unsafe_code)]
 #![deny(missing_docs)]
 
 mod backend;
 mod buffer;
+pub mod cache;
+mod capture;
 mod choice;
 mod cuda;
 mod device;
+mod graph;
 mod info;
+mod interop;
 mod ledger;
 mod library;
 mod module;
 pub mod nvrtc;
+mod pinned;
+mod pool;
+mod queue;
+mod records;
+mod region;
 mod simulator;
 
 pub use buffer::Buffer;
 pub use cudarc;
-pub use device::Device;
+pub use device::{Counts, Device};
+pub use graph::Graph;
 pub use info::DeviceInfo;
-pub use module::{Arg, Module, Source};
+pub use module::{Module, Source};
+pub use pinned::Pinned;
+pub use region::Region;

@@ -57,15 +57,17 @@ macro_rules! probe {
     };
 }
 
-/// Whether the driver has every function that this crate reaches. All date from CUDA 11.2 or before.
+/// Whether the driver has every function that this crate reaches. All date from CUDA 11.4 or before.
 pub(crate) static DRIVER: LazyLock<Result<(), Missing>> = probe!(driver:
     cuInit cuDriverGetVersion cuGetErrorString
     cuDeviceGet cuDeviceGetCount cuDeviceGetName cuDeviceGetAttribute cuDeviceTotalMem_v2
     cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxGetCurrent cuCtxSetCurrent cuCtxSynchronize
     cuStreamCreate cuStreamSynchronize cuStreamDestroy_v2
-    cuDeviceGetMemPool cuMemPoolSetAttribute cuMemPoolTrimTo
-    cuMemAllocAsync cuMemFreeAsync cuMemAlloc_v2 cuMemFree_v2
-    cuMemsetD8Async cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2
+    cuEventCreate cuEventRecord cuEventDestroy_v2 cuStreamWaitEvent
+    cuMemAlloc_v2 cuMemFree_v2 cuMemFreeAsync cuMemHostAlloc cuMemFreeHost
+    cuMemsetD8Async cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2
+    cuStreamIsCapturing cuStreamBeginCapture_v2 cuStreamEndCapture cuThreadExchangeStreamCaptureMode
+    cuGraphInstantiateWithFlags cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
     cuModuleLoadData cuModuleGetFunction cuModuleUnload cuFuncSetAttribute cuLaunchKernel
 );
 

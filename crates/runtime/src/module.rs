@@ -1,17 +1,17 @@
 //! Kernels that are loaded on a device, and their launches.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use obsidian_ir::{Error, ErrorKind, Fault, Result, Role, Tape, spmd};
-use smallvec::SmallVec;
 
 use crate::backend::Program;
-use crate::ledger::{Doubts, Status};
-use crate::{Buffer, Device};
+use crate::device::Shared;
+use crate::queue::Job;
+use crate::{Device, Region};
 
-/// The number of bytes in each array of a launch.
-type Sizes = SmallVec<[usize; 16]>;
+/// The most bytes of parameters that CUDA lets a kernel have.
+const PARAMETER_BYTES: usize = 4096;
 
 /// One kernel, in the forms that the simulator and a GPU run.
 #[derive(Clone, Copy, Debug)]
@@ -24,43 +24,30 @@ pub struct Source<'a> {
     pub fast_math: bool,
 }
 
-/// An array that a launch hands its kernel.
-#[derive(Debug)]
-pub enum Arg<'a> {
-    /// For [`Role::Input`].
-    Read(&'a Buffer),
-    /// For [`Role::Output`] and [`Role::Mutable`].
-    Write(&'a mut Buffer),
-}
-
-impl Arg<'_> {
-    pub(crate) fn buffer(&self) -> &Buffer {
-        match self {
-            Arg::Read(buffer) => buffer,
-            Arg::Write(buffer) => buffer,
-        }
-    }
-}
-
 /// A kernel that is loaded on a device.
 ///
 /// This is internal plumbing, which the `obsidian-gpu` package does not re-export. It trusts that
-/// its [`Source`] came from obsidian-gpu's compiler, and that a launch meets the signature's
-/// requirements. Other CUDA C could touch any memory on the GPU.
+/// its [`Source`] came from obsidian-gpu's compiler, and that a launch meets the signature: its
+/// requirements, and the length and alignment of each array, which only debug builds check again.
+/// Other CUDA C could touch any memory on the GPU.
 pub struct Module {
-    program: Program,
+    program: Arc<Program>,
     name: String,
-    /// The role of each array, and the size of its elements.
-    arrays: Vec<(Role, usize)>,
+    roles: Vec<Role>,
+    element_bytes: Vec<usize>,
+    alignment: usize,
     scalars: usize,
     /// From the scalars to the length of each array.
     lengths: Tape,
     /// `None` if the kernel cannot fail.
     faults: Option<Arc<[Fault]>>,
-    device: Device,
+    device: Weak<Shared>,
 }
 
 impl Module {
+    /// The most arrays and scalars of a kernel. Some of CUDA's room is left for hidden parameters.
+    pub const MAX_PARAMETERS: usize = PARAMETER_BYTES / size_of::<u64>() - 8;
+
     /// Compiles the kernel for `device`, and loads it.
     pub fn load(device: &Device, source: Source<'_>) -> Result<Self> {
         let kernel = source.kernel;
@@ -72,14 +59,27 @@ impl Module {
             return Err(Error::new(ErrorKind::Internal, message));
         }
         Ok(Self {
-            program: device.backend().load(device.info(), source)?,
+            program: Arc::new(device.backend().load(device.info(), source)?),
             name: name.clone(),
-            arrays: signature.arrays.iter().map(|array| (array.role, array.element.size)).collect(),
+            roles: signature.arrays.iter().map(|array| array.role).collect(),
+            element_bytes: signature.arrays.iter().map(|array| array.element.size).collect(),
+            alignment: kernel.alignment,
             scalars: signature.scalars.len(),
             lengths: Tape::new(exps, &signature.scalars, &lengths),
             faults: kernel.can_fail().then(|| kernel.faults.as_slice().into()),
-            device: device.clone(),
+            device: device.adopt_kernel(),
         })
+    }
+
+    /// Whether this is the device that the kernel is loaded on.
+    #[inline]
+    pub fn is_on(&self, device: &Device) -> bool {
+        device.is(&self.device)
+    }
+
+    /// Whether the kernel's device is gone, so that it can never run again.
+    pub fn is_orphan(&self) -> bool {
+        self.device.strong_count() == 0
     }
 
     /// Queues a grid of `blocks`. Each scalar is the low bytes of its `u64`. A grid of no blocks
@@ -88,73 +88,61 @@ impl Module {
     /// A check that fails on the device is reported by the next wait. What the launch wrote, and
     /// whatever is computed from that, then stays unreadable until all of it is the output of a
     /// good launch.
-    pub fn launch(&self, blocks: u32, arrays: &mut [Arg<'_>], scalars: &[u64]) -> Result<()> {
-        let (sizes, doubts) = self.check_arguments(blocks, arrays, scalars)?;
-        let faults = self.faults.as_ref().filter(|_| blocks > 0);
-        let result =
-            self.device.ledger().submit(self.device.backend(), faults, doubts, |record| match blocks {
-                0 => Ok(()),
-                // SAFETY: the arguments are checked, and the ledger gives a record where there are faults.
-                _ => unsafe { self.program.launch(blocks, arrays, &sizes, scalars, record) },
-            });
-        let status = match &result {
-            Ok(status) => status,
-            // The simulator stops halfway, whereas a launch that the driver refuses writes nothing.
-            Err(error) if self.device.is_simulator() => &Status::Spoiled(error.clone()),
-            Err(error) => return Err(error.clone()),
-        };
-        for array in arrays {
-            if let Arg::Write(buffer) = array {
-                buffer.status = Some(status.clone());
-            }
+    pub fn launch(&self, device: &Device, blocks: u32, arrays: &[Region<'_>], scalars: &[u64]) -> Result<()> {
+        self.check_arguments(device, blocks, arrays, scalars)
+            .map_err(|why| Error::new(ErrorKind::Argument, format!("cannot launch `{}`: {why}", self.name)))?;
+        if blocks == 0 {
+            return device.submit(Job::plain(arrays, &self.roles), |_| Ok(()));
         }
-        result.map(drop)
+        let job = Job {
+            regions: arrays,
+            roles: &self.roles,
+            program: Some(&self.program),
+            faults: self.faults.as_ref(),
+        };
+        let spans = arrays.iter().map(|array| array.span);
+        // SAFETY: the arguments are checked, and the queue gives a record where there are faults.
+        device.submit(job, |record| unsafe {
+            device.backend().launch(&self.program, blocks, spans, scalars, record)
+        })
     }
 
-    /// Returns each array's size, and the doubts about the bytes that the launch reads or leaves alone.
-    fn check_arguments(&self, blocks: u32, arrays: &[Arg<'_>], scalars: &[u64]) -> Result<(Sizes, Doubts)> {
-        let device = &self.device;
-        let refuse =
-            |why: String| Error::new(ErrorKind::Argument, format!("cannot launch `{}`: {why}", self.name));
-        let (wanted, given) = ((self.arrays.len(), self.scalars), (arrays.len(), scalars.len()));
+    fn check_arguments(
+        &self,
+        device: &Device,
+        blocks: u32,
+        arrays: &[Region<'_>],
+        scalars: &[u64],
+    ) -> Result<(), String> {
+        if !self.is_on(device) {
+            return Err("it is loaded on another `Device`".into());
+        }
+        let (wanted, given) = ((self.roles.len(), self.scalars), (arrays.len(), scalars.len()));
         if wanted != given {
-            return Err(refuse(format!("it takes {wanted:?} arrays and scalars, not {given:?}")));
+            return Err(format!("it takes {wanted:?} arrays and scalars, not {given:?}"));
         }
         let max_blocks = device.info().max_blocks;
         if blocks > max_blocks {
-            return Err(refuse(format!("{blocks} blocks are more than the {max_blocks} that {device} allows")));
+            return Err(format!("{blocks} blocks are more than the {max_blocks} that {device} allows"));
         }
-
-        let (mut sizes, mut doubts) = (Sizes::new(), Doubts::default());
-        let lengths = self.lengths.run(scalars);
-        for (index, (array, &(role, element_bytes))) in arrays.iter().zip(&self.arrays).enumerate() {
-            let buffer = array.buffer();
-            if buffer.device().id() != device.id() {
-                return Err(refuse(format!(
-                    "array {index} belongs to another `Device`, on {}",
-                    buffer.device()
-                ))
-                .help("create one `Device` and clone it, or copy the array through the host"));
+        if cfg!(debug_assertions) {
+            for (index, (array, len)) in arrays.iter().zip(self.lengths.run(scalars)).enumerate() {
+                let (needed, held) = (u128::from(len) * self.element_bytes[index] as u128, array.len());
+                if needed != held as u128 {
+                    return Err(format!("array {index} needs {needed} bytes, but is given {held}"));
+                }
+                if array.alignment() < self.alignment {
+                    return Err(format!("array {index} is not aligned to {} bytes", self.alignment));
+                }
             }
-            if matches!(array, Arg::Read(_)) != (role == Role::Input) {
-                return Err(refuse(format!("array {index} has the role {role:?}, but is passed as {array:?}")));
-            }
-            let (needed, held) = (u128::from(lengths[index]) * element_bytes as u128, buffer.len() as u128);
-            if needed > held {
-                return Err(refuse(format!("array {index} needs {needed} bytes, but its buffer has {held}")));
-            }
-            if role != Role::Output || needed < held {
-                doubts.add(buffer.written()?);
-            }
-            sizes.push(needed as usize);
         }
-        Ok((sizes, doubts))
+        Ok(())
     }
 }
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Module(`{}` on {})", self.name, self.device)
+        write!(f, "Module(`{}`)", self.name)
     }
 }
 
@@ -165,6 +153,15 @@ fn check_limits(device: &Device, kernel: &spmd::Kernel) -> Result<()> {
         Error::new(ErrorKind::Build, message)
     };
     let info = device.info();
+    let parameters = kernel.signature.arrays.len() + kernel.signature.scalars.len();
+    if parameters > Module::MAX_PARAMETERS {
+        let message = format!(
+            "`{}` takes {parameters} arrays, lengths and scalars, but a kernel can take {}",
+            kernel.name,
+            Module::MAX_PARAMETERS
+        );
+        return Err(Error::new(ErrorKind::Build, message).help("pass the values in an array"));
+    }
     if kernel.threads > info.max_threads {
         return Err(too_much(kernel.threads, "threads", info.max_threads).help("choose a narrower team"));
     }

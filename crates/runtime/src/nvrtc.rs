@@ -26,10 +26,8 @@ pub fn compile(source: &str, capability: (u32, u32), fast_math: bool) -> Result<
     let source =
         CString::new(source).map_err(|_| Error::new(ErrorKind::Internal, "the CUDA C holds a NUL byte"))?;
     let program = Program(result::create_program(&source, Some(c"kernel.cu")).map_err(failed)?);
-    let target = format!("--gpu-architecture=sm_{}", architecture(capability));
-    let math = if fast_math { "--use_fast_math" } else { "--fmad=false" };
     // SAFETY: the program and its source are alive.
-    let Err(error) = (unsafe { result::compile_program(program.0, &[&target, math]) }) else {
+    let Err(error) = (unsafe { result::compile_program(program.0, &options(capability, fast_math)) }) else {
         return program.cubin().map_err(failed);
     };
     let log = program.log().map_err(failed)?;
@@ -41,6 +39,11 @@ pub fn compile(source: &str, capability: (u32, u32), fast_math: bool) -> Result<
         code => Error::new(ErrorKind::Unavailable, format!("NVRTC failed with {code:?}: {log}"))
             .help("check that its builtins library is beside it, in a folder on the library path"),
     })
+}
+
+pub(crate) fn options(capability: (u32, u32), fast_math: bool) -> [String; 2] {
+    let math = if fast_math { "--use_fast_math" } else { "--fmad=false" };
+    [format!("--gpu-architecture=sm_{}", architecture(capability)), math.into()]
 }
 
 /// Checks that NVRTC makes cubins that this GPU can load, under a driver for this version of CUDA.

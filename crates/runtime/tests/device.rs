@@ -4,8 +4,7 @@ mod kernels;
 
 use kernels::{Example, THREADS};
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_runtime::Arg::{Read, Write};
-use obsidian_runtime::{Arg, Buffer, Device, Module, nvrtc};
+use obsidian_runtime::{Buffer, Device, Module, Region, nvrtc};
 
 macro_rules! on_both_devices {
     ($($scenario:ident)*) => {
@@ -44,8 +43,8 @@ fn upload(device: &Device, values: &[u32]) -> Result<Buffer> {
 }
 
 fn download(buffer: &Buffer) -> Result<Vec<u32>> {
-    let mut values = vec![0; buffer.len() / 4];
-    buffer.read(bytemuck::cast_slice_mut(&mut values))?;
+    let mut values = vec![0; buffer.region().len() / 4];
+    buffer.region().read(bytemuck::cast_slice_mut(&mut values))?;
     Ok(values)
 }
 
@@ -54,19 +53,16 @@ fn load(device: &Device, example: Example) -> Result<Module> {
 }
 
 /// Launches over the length of the first array.
-fn launch(module: &Module, arrays: &mut [Arg<'_>], k: u32) -> Result<()> {
-    let len = match &arrays[0] {
-        Read(buffer) => buffer.len() / 4,
-        Write(buffer) => buffer.len() / 4,
-    };
-    module.launch(len.div_ceil(THREADS) as u32, arrays, &[len as u64, k.into()])
+fn launch(module: &Module, arrays: &[Region<'_>], k: u32) -> Result<()> {
+    let len = arrays[0].len() / 4;
+    module.launch(arrays[0].device(), len.div_ceil(THREADS) as u32, arrays, &[len as u64, k.into()])
 }
 
 /// Launches into a new buffer.
 fn apply(module: &Module, inputs: &[&Buffer], k: u32) -> Result<Buffer> {
-    let mut output = Buffer::unwritten(inputs[0].device(), inputs[0].len())?;
-    let mut arrays: Vec<_> = inputs.iter().map(|input| Read(input)).chain([Write(&mut output)]).collect();
-    launch(module, &mut arrays, k)?;
+    let output = Buffer::unwritten(inputs[0].device(), inputs[0].region().len())?;
+    let arrays: Vec<_> = inputs.iter().copied().chain([&output]).map(Buffer::region).collect();
+    launch(module, &arrays, k)?;
     Ok(output)
 }
 
@@ -81,41 +77,47 @@ fn any_length_round_trips(device: &Device) -> Result<()> {
     let (add, bump) = (load(device, Example::add())?, load(device, Example::bump())?);
     for len in [0, 1, 31, 32, 33, 1000] {
         let xs = upload(device, &(0..len).collect::<Vec<_>>())?;
-        assert_eq!(xs.cuda_ptr().map(|address| address % 256), (!device.is_simulator()).then_some(0));
-        let mut sums = apply(&add, &[&xs, &xs], 7)?;
-        launch(&bump, &mut [Write(&mut sums)], 100)?;
+        assert_eq!(xs.region().cuda_ptr().map(|address| address % 256), (!device.is_simulator()).then_some(0));
+        let sums = apply(&add, &[&xs, &xs], 7)?;
+        launch(&bump, &[sums.region()], 100)?;
         assert_eq!(download(&sums)?, (0..len).map(|x| 2 * x + 107).collect::<Vec<_>>());
         drop(sums);
-        assert_eq!(download(&Buffer::zeroed(device, xs.len())?)?, vec![0; len as usize]);
+        assert_eq!(download(&Buffer::zeroed(device, xs.region().len())?)?, vec![0; len as usize]);
     }
     device.check()
 }
 
 fn an_empty_grid_writes_its_outputs(device: &Device) -> Result<()> {
-    let mut output = Buffer::unwritten(device, 0)?;
+    let output = Buffer::unwritten(device, 0)?;
     assert_error(download(&output), ErrorKind::Argument, "has not been written");
-    launch(&load(device, Example::copy_below())?, &mut [Read(&upload(device, &[])?), Write(&mut output)], 0)?;
+    launch(&load(device, Example::copy_below())?, &[upload(device, &[])?.region(), output.region()], 0)?;
     assert_eq!(download(&output)?, []);
     Ok(())
 }
 
 fn bad_arguments_run_nothing(device: &Device) -> Result<()> {
     let bump = load(device, Example::bump())?;
-    let mut xs = upload(device, &[1, 2])?;
+    let xs = upload(device, &[1, 2])?;
     let refused = |result, text| assert_error(result, ErrorKind::Argument, text);
-    refused(bump.launch(1, &mut [], &[2, 1]), "(1, 2) arrays and scalars, not (0, 2)");
-    refused(bump.launch(1, &mut [Write(&mut xs)], &[2]), "not (1, 1)");
-    refused(bump.launch(1, &mut [Read(&xs)], &[2, 1]), "role Mutable");
-    refused(bump.launch(1, &mut [Write(&mut xs)], &[3, 1]), "needs 12 bytes, but its buffer has 8");
-    refused(bump.launch(1, &mut [Write(&mut xs)], &[1 << 62, 1]), "needs 18446744073709551616 bytes");
-    refused(bump.launch(u32::MAX, &mut [Write(&mut xs)], &[2, 1]), "4294967295 blocks");
-    refused(launch(&bump, &mut [Write(&mut upload(&Device::simulator(), &[1])?)], 1), "another `Device`");
-    refused(launch(&bump, &mut [Write(&mut Buffer::unwritten(device, 8)?)], 1), "has not been written");
-    refused(xs.read(&mut [0; 9]), "9 bytes from a buffer of 8");
+    refused(bump.launch(device, 1, &[], &[2, 1]), "(1, 2) arrays and scalars, not (0, 2)");
+    refused(bump.launch(device, 1, &[xs.region()], &[2]), "not (1, 1)");
+    if cfg!(debug_assertions) {
+        refused(bump.launch(device, 1, &[xs.region()], &[3, 1]), "needs 12 bytes, but is given 8");
+        refused(bump.launch(device, 1, &[xs.region()], &[1 << 62, 1]), "needs 18446744073709551616 bytes");
+        refused(launch(&bump, &[xs.region().part(4..8)], 1), "not aligned");
+    }
+    refused(bump.launch(device, u32::MAX, &[xs.region()], &[2, 1]), "4294967295 blocks");
+    refused(launch(&bump, &[upload(&Device::simulator(), &[1])?.region()], 1), "another `Device`");
+    refused(launch(&bump, &[Buffer::unwritten(device, 8)?.region()], 1), "has not been written");
+    refused(xs.region().read(&mut [0; 9]), "between 9 bytes and 8");
     let copy = load(device, Example::copy_below())?;
-    refused(launch(&copy, &mut [Read(&xs), Write(&mut Buffer::unwritten(device, 4)?)], 9), "needs 8 bytes");
+    refused(launch(&copy, &[xs.region(), xs.region()], 9), "overlaps");
     refused(
-        launch(&copy, &mut [Read(&xs), Write(&mut Buffer::unwritten(device, 12)?)], 9),
+        launch(&copy, &[xs.region(), upload(&Device::simulator(), &[1, 2])?.region()], 9),
+        "another `Device`",
+    );
+    refused(
+        launch(&copy, &[xs.region(), Buffer::unwritten(device, 12)?.region().part(0..8)], 9),
         "has not been written",
     );
     assert_eq!(download(&xs)?, [1, 2]);
@@ -124,8 +126,8 @@ fn bad_arguments_run_nothing(device: &Device) -> Result<()> {
 
 fn shared_memory_reaches_the_limit(device: &Device) -> Result<()> {
     let limit = device.info().max_shared_bytes;
-    let mut xs = upload(device, &[1, 2, 3])?;
-    launch(&load(device, Example::bump_through_shared(limit))?, &mut [Write(&mut xs)], 10)?;
+    let xs = upload(device, &[1, 2, 3])?;
+    launch(&load(device, Example::bump_through_shared(limit))?, &[xs.region()], 10)?;
     assert_eq!(download(&xs)?, [11, 12, 13]);
 
     let text = format!("needs {} bytes of shared memory in a block, but {device} allows {limit}", limit + 4);
@@ -171,16 +173,16 @@ fn a_failure_spoils_only_what_depends_on_it(device: &Device) -> Result<()> {
 fn only_a_whole_overwrite_mends_a_buffer(device: &Device) -> Result<()> {
     let (copy, bump) = (load(device, Example::copy_below())?, load(device, Example::bump())?);
     let xs = upload(device, &[1, 9])?;
-    let mut output = apply(&copy, &[&xs], 5)?;
-    launch(&bump, &mut [Write(&mut output)], 1)?;
-    launch(&copy, &mut [Read(&upload(device, &[1])?), Write(&mut output)], 5)?;
+    let output = apply(&copy, &[&xs], 5)?;
+    launch(&bump, &[output.region()], 1)?;
+    launch(&copy, &[upload(device, &[1])?.region(), output.region().part(0..4)], 5)?;
     assert_error(download(&output), ErrorKind::Fault, "index 9");
-    launch(&copy, &mut [Read(&xs), Write(&mut output)], 10)?;
+    launch(&copy, &[xs.region(), output.region()], 10)?;
     assert_eq!(download(&output)?, [1, 9]);
 
     // Losing the results does not lose the report.
-    launch(&copy, &mut [Read(&xs), Write(&mut output)], 5)?;
-    launch(&copy, &mut [Read(&xs), Write(&mut output)], 10)?;
+    launch(&copy, &[xs.region(), output.region()], 5)?;
+    launch(&copy, &[xs.region(), output.region()], 10)?;
     assert_error(device.check(), ErrorKind::Fault, "index 9");
     assert_eq!(download(&output)?, [1, 9]);
     Ok(())
@@ -233,8 +235,8 @@ fn threads_share_a_device(device: &Device) -> Result<()> {
 #[test]
 fn a_race_is_reported_at_once_and_spoils_its_results() -> Result<()> {
     let device = Device::simulator();
-    let mut xs = upload(&device, &[0; 32])?;
-    let error = launch(&load(&device, Example::race())?, &mut [Write(&mut xs)], 0).unwrap_err();
+    let xs = upload(&device, &[0; 32])?;
+    let error = launch(&load(&device, Example::race())?, &[xs.region()], 0).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Simulator);
     assert_eq!(download(&xs), Err(error));
     device.check()
@@ -276,8 +278,8 @@ fn gpu_fuses_multiply_and_add_only_with_fast_math() -> Result<()> {
     let x = 1.0 + f32::EPSILON;
     for (fast_math, expected) in [(false, 0.0), (true, x.mul_add(x, -(x * x)))] {
         let module = Module::load(&device, obsidian_runtime::Source { fast_math, ..example.source() })?;
-        let mut xs = upload(&device, &[x.to_bits()])?;
-        launch(&module, &mut [Write(&mut xs)], (-(x * x)).to_bits())?;
+        let xs = upload(&device, &[x.to_bits()])?;
+        launch(&module, &[xs.region()], (-(x * x)).to_bits())?;
         assert_eq!(download(&xs)?, [expected.to_bits()]);
     }
     assert_eq!(Device::all()?[0], *device.info());

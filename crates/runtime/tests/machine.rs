@@ -134,7 +134,7 @@ fn no_gpu_means_the_simulator_unless_cuda_is_asked_for() {
 
 #[test]
 fn a_broken_driver_is_an_error() {
-    assert_machine(Old, Working, &[], &["Unavailable: ", "lacks `cuMemAllocAsync`", "update the driver"]);
+    assert_machine(Old, Working, &[], &["Unavailable: ", "lacks `cuMemFreeAsync`", "update the driver"]);
     assert_machine(
         Working,
         Working,

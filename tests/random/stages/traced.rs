@@ -2,7 +2,7 @@
 
 use obsidian_gpu::prelude::*;
 
-use super::*;
+use super::{View, *};
 use crate::format::{Packed, with_type};
 
 pub(super) type Word = Exp<u32>;

@@ -1,15 +1,15 @@
 //! A loaded cubin, and its launches.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::mem::ManuallyDrop;
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaStream, result};
+use cudarc::driver::{CudaFunction, result};
 use cudarc::nvrtc::Ptx;
 use obsidian_ir::{Result, spmd};
 use smallvec::SmallVec;
 
-use super::Doing;
+use super::{Doing, Gpu};
 
 /// The shared memory that a block gets without opting in to more.
 const DEFAULT_SHARED_BYTES: usize = 48 * 1024;
@@ -18,29 +18,28 @@ const DEFAULT_SHARED_BYTES: usize = 48 * 1024;
 const INLINE_PARAMETERS: usize = 64;
 
 pub(crate) struct Function {
-    function: CudaFunction,
+    function: ManuallyDrop<CudaFunction>,
     threads: u32,
     shared_bytes: u32,
-    stream: Arc<CudaStream>,
+    gpu: Gpu,
 }
 
 impl Function {
     /// The kernel must be within the device's limits.
-    pub(crate) fn load(stream: &Arc<CudaStream>, cubin: Vec<u8>, kernel: &spmd::Kernel) -> Result<Self> {
+    pub(crate) fn load(gpu: &Gpu, cubin: Vec<u8>, kernel: &spmd::Kernel) -> Result<Self> {
         let spmd::Kernel { ref name, threads, shared_bytes, .. } = *kernel;
-        let module = stream.context().load_module(Ptx::from_binary(cubin));
-        let function =
-            module.and_then(|module| module.load_function(name)).doing(format_args!("load `{name}`"))?;
+        let load = || gpu.stream.context().load_module(Ptx::from_binary(cubin))?.load_function(name);
+        let function = gpu.beside_captures(load).doing(format_args!("load `{name}`"))?;
         if shared_bytes > DEFAULT_SHARED_BYTES {
             function
                 .set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)
                 .doing(format_args!("give `{name}` {shared_bytes} bytes of shared memory"))?;
         }
         Ok(Self {
-            function,
+            function: ManuallyDrop::new(function),
             threads: threads as u32,
             shared_bytes: shared_bytes as u32,
-            stream: stream.clone(),
+            gpu: gpu.clone(),
         })
     }
 
@@ -53,20 +52,24 @@ impl Function {
         let mut pointers = SmallVec::<[*mut c_void; INLINE_PARAMETERS]>::new();
         pointers.extend(values.iter_mut().map(|value| std::ptr::from_mut(value).cast()));
 
-        let (function, stream) = (self.function.cu_function(), self.stream.cu_stream());
+        let (function, stream) = (self.function.cu_function(), self.gpu.stream.cu_stream());
         let (grid, block) = ((blocks, 1, 1), (self.threads, 1, 1));
         let launch = |()| {
             // SAFETY: the function and the stream are alive, the driver copies the values before it
             // returns, and the caller vouches for them.
             unsafe { result::launch_kernel(function, grid, block, self.shared_bytes, stream, &mut pointers) }
         };
-        self.stream.context().bind_to_thread().and_then(launch).doing("launch a kernel")
+        self.gpu.stream.context().bind_to_thread().and_then(launch).doing("launch a kernel")
     }
 }
 
 impl Drop for Function {
     fn drop(&mut self) {
         // The code must stay loaded until its queued launches have run.
-        self.stream.context().record_err(self.stream.synchronize());
+        self.gpu.release(|| {
+            // SAFETY: the function is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.function) };
+            Ok(())
+        });
     }
 }

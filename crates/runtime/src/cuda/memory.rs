@@ -1,66 +1,75 @@
-//! Global memory. cudarc's `CudaSlice` is not used: it records events, and frees without making
-//! its context current.
+//! Global memory, and page-locked host memory. cudarc's `CudaSlice` is not used: it records events,
+//! and frees without making its context current. [`crate::backend`] says what the unsafe methods ask.
 
-use std::sync::Arc;
+use std::ffi::c_void;
 
-use cudarc::driver::sys::CUstream;
-use cudarc::driver::{CudaStream, DriverError, result};
+use cudarc::driver::result::stream::StreamKind;
+use cudarc::driver::sys::{CU_MEMHOSTALLOC_PORTABLE, CUstream};
+use cudarc::driver::{DriverError, result};
 use obsidian_ir::Result;
 
-use super::Doing;
+use super::{Doing, Gpu};
+use crate::backend::Span;
 
-pub(crate) struct Allocation {
-    /// Null if there are no bytes, since the driver refuses to allocate none.
-    address: u64,
-    len: usize,
-    stream: Arc<CudaStream>,
-}
-
-impl Allocation {
-    pub(crate) fn new(stream: &Arc<CudaStream>, len: usize) -> Result<Self> {
-        let context = stream.context();
-        let address = context.bind_to_thread().and_then(|()| match len {
-            0 => Ok(0),
-            // SAFETY: the stream is alive, and is the only one that the memory is used on.
-            _ if context.has_async_alloc() => unsafe { result::malloc_async(stream.cu_stream(), len) },
-            // SAFETY: the context is current.
-            _ => unsafe { result::malloc_sync(len) },
-        });
-        Ok(Self { address: address.doing(format_args!("allocate {len} bytes"))?, len, stream: stream.clone() })
+impl Gpu {
+    /// Not in stream order, since a capture would make that a part of its graph.
+    pub(crate) fn allocate(&self, len: usize) -> Result<u64> {
+        // SAFETY: the context is current.
+        self.beside_captures(|| unsafe { result::malloc_sync(len) }).doing(format_args!("allocate {len} bytes"))
     }
 
-    pub(crate) fn address(&self) -> u64 {
-        self.address
+    pub(crate) unsafe fn free(&self, span: Span) {
+        // SAFETY: the memory is freed once, and every use of it has finished.
+        self.release(|| unsafe { result::free_sync(span.address) });
     }
 
-    pub(crate) fn zero(&mut self) -> Result<()> {
-        // SAFETY: these are the allocation's own bytes.
-        self.enqueue(self.len, |stream| unsafe { result::memset_d8_async(self.address, 0, self.len, stream) })
+    pub(crate) unsafe fn zero(&self, Span { address, len }: Span) -> Result<()> {
+        // SAFETY: the caller vouches for the span.
+        self.enqueue(len, |stream| unsafe { result::memset_d8_async(address, 0, len, stream) })
             .doing("zero a buffer")
     }
 
-    pub(crate) fn write(&mut self, from: &[u8]) -> Result<()> {
-        // SAFETY: `enqueue` checks the length. The wait keeps `from` borrowed until it is copied,
-        // which matters if it is pinned.
-        self.enqueue(from.len(), |stream| unsafe { result::memcpy_htod_async(self.address, from, stream) })
+    pub(crate) unsafe fn zero_now(&self, Span { address, len }: Span) -> Result<()> {
+        self.beside_captures(|| {
+            let stream = result::stream::create(StreamKind::NonBlocking)?;
+            // SAFETY: the caller vouches for the span, and the stream lives until it is destroyed here.
+            unsafe {
+                let zeroed = result::memset_d8_async(address, 0, len, stream);
+                zeroed.and(result::stream::synchronize(stream)).and(result::stream::destroy(stream))
+            }
+        })
+        .doing("zero a buffer")
+    }
+
+    pub(crate) unsafe fn copy(&self, to: Span, from: Span) -> Result<()> {
+        // SAFETY: the caller vouches for the spans.
+        self.enqueue(to.len, |stream| unsafe {
+            result::memcpy_dtod_async(to.address, from.address, to.len, stream)
+        })
+        .doing("copy on the GPU")
+    }
+
+    pub(crate) unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the address. The wait keeps `from` borrowed until it is
+        // copied, which matters if it is pinned.
+        self.enqueue(from.len(), |stream| unsafe { result::memcpy_htod_async(to, from, stream) })
             .and_then(|()| self.stream.synchronize())
             .doing("copy to the GPU")
     }
 
-    pub(crate) fn read(&self, into: &mut [u8]) -> Result<()> {
-        // SAFETY: `enqueue` checks the length, and the wait keeps `into` borrowed until it is filled.
-        self.enqueue(into.len(), |stream| unsafe { result::memcpy_dtoh_async(into, self.address, stream) })
+    pub(crate) unsafe fn read(&self, into: &mut [u8], from: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the address, and the wait keeps `into` borrowed until it is filled.
+        self.enqueue(into.len(), |stream| unsafe { result::memcpy_dtoh_async(into, from, stream) })
             .and_then(|()| self.stream.synchronize())
             .doing("copy from the GPU")
     }
 
-    /// Queues `work` on the first `bytes` bytes, unless that is none.
+    /// Queues `work` on this many bytes, unless that is none.
     fn enqueue(
         &self,
         bytes: usize,
         work: impl FnOnce(CUstream) -> Result<(), DriverError>,
     ) -> Result<(), DriverError> {
-        assert!(bytes <= self.len, "{bytes} bytes do not fit an allocation of {}", self.len);
         if bytes == 0 {
             return Ok(());
         }
@@ -69,19 +78,36 @@ impl Allocation {
     }
 }
 
-impl Drop for Allocation {
+/// Host memory that every GPU can reach directly.
+pub(crate) struct LockedPages {
+    start: *mut c_void,
+    gpu: Gpu,
+}
+
+// SAFETY: the pages are plain memory that this value owns, and any thread can free them.
+unsafe impl Send for LockedPages {}
+// SAFETY: a shared reference gives only the address.
+unsafe impl Sync for LockedPages {}
+
+impl LockedPages {
+    /// `len` is not zero.
+    pub(crate) fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
+        // SAFETY: the context is current.
+        let start = gpu.beside_captures(|| unsafe { result::malloc_host(len, CU_MEMHOSTALLOC_PORTABLE) });
+        let start = start.doing(format_args!("lock {len} bytes of host memory"))?;
+        // SAFETY: these are the new bytes.
+        unsafe { start.cast::<u8>().write_bytes(0, len) };
+        Ok(Self { start, gpu: gpu.clone() })
+    }
+
+    pub(crate) fn start(&self) -> *mut c_void {
+        self.start
+    }
+}
+
+impl Drop for LockedPages {
     fn drop(&mut self) {
-        let context = self.stream.context();
-        // The context's next call returns any error.
-        context.record_err(self.enqueue(self.len, |stream| {
-            if context.has_async_alloc() {
-                // SAFETY: the memory is freed once, and behind every use of it on the stream.
-                unsafe { result::free_async(self.address, stream) }
-            } else {
-                self.stream.synchronize()?;
-                // SAFETY: the memory is freed once, and every use of it has finished.
-                unsafe { result::free_sync(self.address) }
-            }
-        }));
+        // SAFETY: the pages are freed once, and every copy has finished.
+        self.gpu.release(|| unsafe { result::free_host(self.start) });
     }
 }

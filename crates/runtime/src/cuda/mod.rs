@@ -5,33 +5,45 @@
 
 mod discover;
 mod function;
+mod graph;
 mod memory;
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUmemPool_attribute, CUmemoryPool, CUresult};
-use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use obsidian_ir::{Error, ErrorKind, Result};
 
 pub(crate) use discover::{count, info};
 pub(crate) use function::Function;
-pub(crate) use memory::Allocation;
+pub(crate) use graph::Executable;
+pub(crate) use memory::LockedPages;
 
+use crate::pool::OUT_OF_MEMORY_HELP;
 use crate::{DeviceInfo, nvrtc};
 
+/// The handle that stands for another stream on each thread.
+const PER_THREAD_STREAM: usize = 2;
+
+#[derive(Clone)]
 pub(crate) struct Gpu {
     stream: Arc<CudaStream>,
 }
 
 impl Gpu {
     pub(crate) fn open(ordinal: usize) -> Result<(Self, DeviceInfo)> {
-        discover::require(ordinal)?;
-        let info = info(ordinal)?;
-        nvrtc::check_usable(info.capability, discover::driver_version()?)?;
+        let info = usable(ordinal)?;
         let stream = CudaContext::new(ordinal).and_then(|context| context.new_stream());
-        let gpu = Self { stream: stream.doing(format_args!("open {info}"))? };
-        gpu.keep_freed_memory().doing("set up the memory pool")?;
-        Ok((gpu, info))
+        Ok((Self { stream: stream.doing(format_args!("open {info}"))? }, info))
+    }
+
+    pub(crate) fn from_stream(stream: &Arc<CudaStream>) -> Result<(Self, DeviceInfo)> {
+        if stream.cu_stream().addr() == PER_THREAD_STREAM {
+            let message =
+                "the per-thread stream is another queue on each thread, so it cannot order a device's work";
+            return Err(Error::new(ErrorKind::Argument, message).help("use `new_stream` or `default_stream`"));
+        }
+        Ok((Self { stream: stream.clone() }, usable(stream.context().ordinal())?))
     }
 
     pub(crate) fn stream(&self) -> &Arc<CudaStream> {
@@ -42,39 +54,39 @@ impl Gpu {
         self.stream.synchronize().doing("finish the queued work")
     }
 
-    /// The pool that stream-ordered allocations come from, if the GPU has pools.
-    fn pool(&self) -> Result<Option<CUmemoryPool>, DriverError> {
-        let context = self.stream.context();
-        // SAFETY: the device is that of a live context.
-        context
-            .has_async_alloc()
-            .then(|| unsafe { result::device::get_mem_pool(context.cu_device()) })
-            .transpose()
+    /// Makes calls that the caller's capture, of any stream, would otherwise forbid. They must not
+    /// touch a stream that is being captured.
+    fn beside_captures<T>(&self, calls: impl FnOnce() -> Result<T, DriverError>) -> Result<T, DriverError> {
+        self.stream.context().bind_to_thread()?;
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a live mode.
+        let mut exchange = || unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.result();
+        exchange()?;
+        let result = calls();
+        exchange().and(result)
     }
 
-    /// By default a pool hands its free memory back at each wait, and getting it again is slow.
-    fn keep_freed_memory(&self) -> Result<(), DriverError> {
-        let Some(pool) = self.pool()? else { return Ok(()) };
-        let (attribute, mut threshold) = (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
-        // SAFETY: the pool is alive, and this attribute is a `u64`.
-        unsafe { result::mem_pool::set_attribute(pool, attribute, (&raw mut threshold).cast()) }
-    }
-
-    fn release_freed_memory(&self) -> Result<(), DriverError> {
-        self.stream.synchronize()?;
-        // SAFETY: the pool is alive, and trimming it touches no live allocation.
-        self.pool()?.map_or(Ok(()), |pool| unsafe { result::mem_pool::trim_to(pool, 0) })
+    /// Calls `free` once the queued work has finished. A wait would ruin a
+    /// capture, so during one the resource is leaked. So it is if the context is broken.
+    fn release(&self, free: impl FnOnce() -> Result<(), DriverError>) {
+        if self.is_capturing() != Ok(false) {
+            return;
+        }
+        let freed = self.beside_captures(|| self.stream.synchronize().and_then(|()| free()));
+        // The context's next call returns any error.
+        self.stream.context().record_err(freed);
     }
 }
 
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        self.stream.context().record_err(self.release_freed_memory());
-    }
+fn usable(ordinal: usize) -> Result<DeviceInfo> {
+    discover::require(ordinal)?;
+    let info = info(ordinal)?;
+    nvrtc::check_usable(info.capability, discover::driver_version()?)?;
+    Ok(info)
 }
 
 /// Turns the driver's errors into ours.
-trait Doing<T> {
+pub(crate) trait Doing<T> {
     /// `task` completes "the CUDA driver could not ...".
     fn doing(self, task: impl std::fmt::Display) -> Result<T>;
 }
@@ -85,8 +97,9 @@ impl<T> Doing<T> for Result<T, DriverError> {
             let reason = error.error_string().map_or("no reason given".into(), |text| text.to_string_lossy());
             let message = format!("the CUDA driver could not {task}: {reason} ({:?})", error.0);
             match error.0 {
-                CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::new(ErrorKind::OutOfMemory, message)
-                    .help("drop arrays that are no longer needed, or work through the data in smaller parts"),
+                CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                    Error::new(ErrorKind::OutOfMemory, message).help(OUT_OF_MEMORY_HELP)
+                }
                 _ => Error::new(ErrorKind::Driver, message),
             }
         })

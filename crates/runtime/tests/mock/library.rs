@@ -32,7 +32,6 @@ export! {
     cuDevicePrimaryCtxRetain(context: &mut usize) { *context = 16 }
     cuCtxGetCurrent(context: &mut usize) { *context = 16 }
     cuStreamCreate(stream: &mut usize) { *stream = 32 }
-    cuDeviceGetMemPool(pool: &mut usize) { *pool = 48 }
     nvrtcVersion(major: &mut i32, minor: &mut i32) { (*major, *minor) = (setting("MOCK_NVRTC", 13), 1) }
     nvrtcGetNumSupportedArchs(count: &mut i32) { *count = 1 }
     nvrtcGetSupportedArchs(architecture: &mut i32) { *architecture = setting("MOCK_ARCHITECTURE", 88) }
@@ -40,7 +39,10 @@ export! {
 
 succeed! {
     cuDevicePrimaryCtxRelease_v2 cuCtxSetCurrent cuCtxSynchronize cuStreamSynchronize cuStreamDestroy_v2
-    cuMemPoolSetAttribute cuMemPoolTrimTo cuMemAlloc_v2 cuMemFree_v2 cuMemFreeAsync
+    cuEventCreate cuEventRecord cuEventDestroy_v2 cuStreamWaitEvent
+    cuStreamIsCapturing cuStreamBeginCapture_v2 cuStreamEndCapture cuThreadExchangeStreamCaptureMode
+    cuGraphInstantiateWithFlags cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
+    cuMemAlloc_v2 cuMemFree_v2 cuMemHostAlloc cuMemFreeHost cuMemcpyDtoDAsync_v2
     cuMemsetD8Async cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2
     cuModuleLoadData cuModuleGetFunction cuModuleUnload cuFuncSetAttribute cuLaunchKernel
     nvrtcCreateProgram nvrtcCompileProgram nvrtcDestroyProgram nvrtcGetProgramLogSize nvrtcGetProgramLog
@@ -48,4 +50,4 @@ succeed! {
 }
 
 #[cfg(not(old))]
-succeed! { cuMemAllocAsync nvrtcGetCUBIN }
+succeed! { cuMemFreeAsync nvrtcGetCUBIN }

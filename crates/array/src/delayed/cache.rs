@@ -1,0 +1,143 @@
+//! The kernels that a device has built for delayed expressions, by their structure.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use obsidian_ir::{ExpId, Result, Ty};
+use obsidian_lang::fusion::{self, Trace};
+use obsidian_runtime::{Device, Module};
+use parking_lot::{ReentrantMutex, RwLock};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Kernel;
+use crate::arguments::Launch;
+
+/// A program that makes new structures without end starts afresh at this many.
+const MAX_KERNELS: usize = 4096;
+
+/// The parameters that are kept free for a kernel's outputs.
+pub(super) const OUTPUTS: usize = 8;
+
+/// Which kernel a call needs. It keeps every word that is hashed into it, so no two keys collide.
+#[derive(Default)]
+pub(super) struct Request {
+    key: SmallVec<[u64; 64]>,
+    /// Those of the closures, in the order that they are bound.
+    constants: SmallVec<[(Ty, u64); 8]>,
+}
+
+impl Request {
+    pub(super) fn add(&mut self, trace: &Trace) {
+        trace.hash(self);
+        self.constants.extend(trace.constants());
+    }
+}
+
+macro_rules! words {
+    ($($method:ident $type:ty),*) => {$(
+        #[inline]
+        fn $method(&mut self, word: $type) {
+            self.key.push(word as u64);
+        }
+    )*};
+}
+
+impl Hasher for Request {
+    words!(write_u8 u8, write_u32 u32, write_u64 u64, write_usize usize, write_isize isize);
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        let (words, rest) = bytes.as_chunks();
+        self.key.push(bytes.len() as u64);
+        words.iter().for_each(|&word| self.key.push(u64::from_le_bytes(word)));
+        self.key.push(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+    }
+
+    fn finish(&self) -> u64 {
+        std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &self.key)
+    }
+}
+
+pub(super) struct Entry {
+    /// The value that each constant was compiled with, unless it is a parameter.
+    compiled_with: Vec<Option<u64>>,
+    pub(super) kernel: Kernel<(), ()>,
+}
+
+impl Entry {
+    fn suits(&self, request: &Request) -> bool {
+        self.compiled_with
+            .iter()
+            .zip(&request.constants)
+            .all(|(fixed, &(_, bits))| fixed.is_none_or(|fixed| fixed == bits))
+    }
+}
+
+/// Builds a kernel. Before it declares any other parameter, it calls the function that it is given,
+/// for the expression of each constant.
+pub(super) type Builder<'b> = &'b mut dyn FnMut(&dyn Fn() -> Vec<ExpId>) -> Result<Kernel<(), ()>>;
+
+#[derive(Default)]
+struct Cache {
+    entries: RwLock<FxHashMap<Box<[u64]>, Arc<Entry>>>,
+    /// Threads that miss together build the kernel once.
+    building: ReentrantMutex<()>,
+}
+
+impl Request {
+    /// Finds or builds the kernel, and puts the constants that it takes at the front of `launch`.
+    pub(super) fn resolve(
+        &self,
+        device: &Device,
+        launch: &mut Launch<'_>,
+        build: Builder<'_>,
+    ) -> Result<Arc<Entry>> {
+        let cache = device.attachment::<Cache>();
+        let entry = match cache.find(self) {
+            Some(entry) if entry.suits(self) => entry,
+            _ => cache.build(self, launch.arrays.len() + launch.scalars.len(), build)?,
+        };
+        let varying = entry.compiled_with.iter().zip(&self.constants).filter(|(fixed, _)| fixed.is_none());
+        varying.rev().for_each(|(_, &(_, bits))| launch.scalars.insert(0, bits));
+        Ok(entry)
+    }
+}
+
+impl Cache {
+    fn find(&self, request: &Request) -> Option<Arc<Entry>> {
+        self.entries.read().get(&*request.key).cloned()
+    }
+
+    /// A constant that differs from the last kernel's becomes a parameter, while there is room.
+    #[cold]
+    fn build(&self, request: &Request, parameters: usize, build: Builder<'_>) -> Result<Arc<Entry>> {
+        let _building = self.building.lock();
+        let mut compiled_with: Vec<_> = request.constants.iter().map(|&(_, bits)| Some(bits)).collect();
+        match self.find(request) {
+            Some(entry) if entry.suits(request) => return Ok(entry),
+            Some(last) => {
+                let room = Module::MAX_PARAMETERS.saturating_sub(parameters + OUTPUTS);
+                let differing =
+                    compiled_with.iter_mut().zip(&last.compiled_with).filter(|(new, old)| new != old);
+                differing.take(room).for_each(|(new, _)| *new = None);
+            }
+            None => {}
+        }
+        let declare = || {
+            request
+                .constants
+                .iter()
+                .zip(&compiled_with)
+                .map(|(&(ty, _), &bits)| fusion::constant(ty, bits))
+                .collect()
+        };
+        let entry = Arc::new(Entry { kernel: build(&declare)?, compiled_with });
+        let mut entries = self.entries.write();
+        if entries.len() >= MAX_KERNELS {
+            entries.clear();
+        }
+        entries.insert(request.key[..].into(), entry.clone());
+        Ok(entry)
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs an algorithm's kernel on a delayed expression.
+
+use std::any::TypeId;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use obsidian_compile::Options;
+use obsidian_ir::Result;
+use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Grid, Outputs, Params, trace_at};
+use obsidian_runtime::Region;
+
+use super::cache::{Entry, Request};
+use super::node::Len;
+use super::plan::Plan;
+use super::{Closures, Delayed};
+use crate::{Arguments, Destinations, Kernel, Launch, Returned};
+
+/// The elements that a [`Call`]'s kernel works on.
+#[derive(Clone, Copy)]
+pub struct Input<V> {
+    /// The delayed expression, fused into whatever reads it.
+    pub xs: DynPull<V>,
+    /// The most that its length can be. It is the same expression as that length, unless
+    /// [`Call::keep_len_on_device`] has left the length on the device.
+    pub capacity: Exp<usize>,
+    pub(super) target: Option<GlobalMut<V>>,
+}
+
+/// One launch of an algorithm on a delayed expression, from [`Delayed::call`]. This is how `eval` and
+/// the library's algorithms are written.
+#[must_use = "it does nothing until it is run"]
+pub struct Call<'a, T, K, C = (), A = ()> {
+    input: Delayed<'a, T>,
+    settings: Settings<K>,
+    closures: C,
+    arguments: A,
+}
+
+struct Settings<K> {
+    name: &'static str,
+    key: K,
+    options: Options,
+    keeps_len_on_device: bool,
+    line: obsidian_ir::SourceLine,
+}
+
+impl<'a, T: Element> Delayed<'a, T> {
+    /// Starts a launch of a kernel that consumes the expression.
+    ///
+    /// The device keeps each kernel that it builds, and a warm call does not run the builder. So
+    /// `name` and `key` must cover all that the builder depends on, beside what it is given and the
+    /// types of that and of its result. `name` also goes into the CUDA C.
+    #[track_caller]
+    pub fn call<K: Hash>(self, name: &'static str, key: K) -> Call<'a, T, K> {
+        let line = std::panic::Location::caller();
+        let settings = Settings { name, key, options: Options::new(), keeps_len_on_device: false, line };
+        Call { input: self, settings, closures: (), arguments: () }
+    }
+}
+
+impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
+    /// Compiles with other options than the defaults.
+    pub fn options(mut self, options: Options) -> Self {
+        self.settings.options = options;
+        self
+    }
+
+    /// Does not wait for a length that is on the device. The builder must then size its grid and its
+    /// outputs by [`Input::capacity`], since `xs.len()` may depend on data.
+    pub fn keep_len_on_device(mut self) -> Self {
+        self.settings.keeps_len_on_device = true;
+        self
+    }
+
+    /// Hands the builder these closures, as functions.
+    pub fn closures<D: Closures>(self, closures: D) -> Call<'a, T, K, D, A> {
+        Call { input: self.input, settings: self.settings, closures, arguments: self.arguments }
+    }
+
+    /// Gives the kernel further arguments, as [`run`](crate::DeviceExt::run) does.
+    pub fn arguments<B>(self, arguments: B) -> Call<'a, T, K, C, B> {
+        Call { input: self.input, settings: self.settings, closures: self.closures, arguments }
+    }
+
+    /// Launches the kernel, and returns its outputs in new arrays. If the device does not have it yet,
+    /// `build` describes it, from the input, the closures and the parameters for the arguments.
+    pub fn run<P: Params + 'static, O: Returned + 'static>(
+        self,
+        build: impl FnOnce(&mut Grid, Input<T::Traced>, C::Functions, P) -> O,
+    ) -> Result<O::Results>
+    where
+        A: Arguments<'a, P>,
+    {
+        let (device, mut launch) = (self.input.device, Launch::default());
+        let entry = self.prepare(None, &mut launch, build)?.expect("only an update can be declined");
+        entry.kernel.run(device, &launch)
+    }
+
+    /// Like [`run`](Call::run), into existing arrays of exactly the outputs' lengths.
+    pub fn run_into<P: Params + 'static, O: Returned + 'static>(
+        self,
+        outputs: impl Destinations<'a, O::Results>,
+        build: impl FnOnce(&mut Grid, Input<T::Traced>, C::Functions, P) -> O,
+    ) -> Result<()>
+    where
+        A: Arguments<'a, P>,
+    {
+        let (device, mut launch) = (self.input.device, Launch::default());
+        let entry = self.prepare(None, &mut launch, build)?.expect("only an update can be declined");
+        entry.kernel.run_into(device, &mut launch, outputs)
+    }
+
+    /// Passes the arguments, and returns their kernel, unless no kernel can update `target` in place.
+    fn prepare<P: Params + 'static, O: Outputs + 'static>(
+        self,
+        target: Option<Region<'a>>,
+        launch: &mut Launch<'a>,
+        build: impl FnOnce(&mut Grid, Input<T::Traced>, C::Functions, P) -> O,
+    ) -> Result<Option<Arc<Entry>>>
+    where
+        A: Arguments<'a, P>,
+    {
+        let Self {
+            input,
+            settings: Settings { name, key, options, keeps_len_on_device, line },
+            closures,
+            arguments,
+        } = self;
+        let result = input.node?;
+        let mut plan = Plan::default();
+        plan.start(&result, if keeps_len_on_device { input.len } else { Len::known(input.len.get()?) })?;
+        if target.is_some_and(|target| !plan.update(target)) {
+            return Ok(None);
+        }
+
+        let mut request = Request::default();
+        (name, TypeId::of::<(T, C::Functions, P, O)>(), key, options).hash(&mut request);
+        plan.describe(&mut request, launch)?;
+        closures.traces(&mut |trace| request.add(trace));
+        arguments.pass(launch);
+        launch.error.take().map_or(Ok(()), Err)?;
+
+        let mut build = Some(build);
+        let entry = request.resolve(input.device, launch, &mut |declare_constants| {
+            let build = build.take().expect("a call builds one kernel");
+            let program = trace_at(name, line, |grid: &mut Grid| {
+                let constants = &mut declare_constants().into_iter();
+                let (input, functions) = (plan.build(constants), closures.bind(constants));
+                build(grid, input, functions, P::declare())
+            });
+            Kernel::from_program(program?, options)
+        });
+        entry.map(Some)
+    }
+}
+
+impl<'a, T: Element> Call<'a, T, ()> {
+    /// Writes the expression over `target`, and says whether it could.
+    pub(super) fn update(self, target: Region<'a>) -> Result<bool> {
+        let (device, mut launch) = (self.input.device, Launch::default());
+        let entry = self.prepare(Some(target), &mut launch, |grid, input, (), ()| {
+            input.target.into_iter().for_each(|target| target.assign(grid, input.xs));
+        })?;
+        entry.map_or(Ok(false), |entry| entry.kernel.run(device, &launch).map(|()| true))
+    }
+}

@@ -1,0 +1,223 @@
+//! What the array layer needs to fuse a user's closures and arrays into one kernel.
+//!
+//! A closure is traced alone, on each call, so it may borrow. Its [`Trace`] tells which kernel the
+//! call needs. Only if that is new is the trace replayed, wherever the kernel applies the closure.
+
+use std::hash::{Hash, Hasher};
+
+use obsidian_ir::tree::{ArrayId, Program};
+use obsidian_ir::{
+    Error, ExpId, Fault, FaultId, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty,
+};
+use smallvec::SmallVec;
+
+use crate::element::{from_fields, ids};
+use crate::kernel::{declare_array, declare_scalar};
+use crate::level::sealed::Sealed;
+use crate::{DynPull, Exp, GlobalMut, IntoValue, Params, Pull, Thread, Value, builder};
+
+/// What a closure computes. Its hash covers all of it but the values of its constants.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    steps: Vec<Step>,
+    faults: Vec<Fault>,
+    line: SourceLine,
+}
+
+/// The values are numbered: first the closure's inputs, then one for each step that is no result.
+#[derive(Clone, Copy, Debug, Hash)]
+enum Step {
+    /// Each use of a constant has a step, so two that happen to be equal can come to differ.
+    Constant(Ty, Unhashed),
+    /// The node's own operands are blank. An array or a fault is numbered within the trace.
+    Operation(Node, [u32; 4]),
+    Result(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Unhashed(u64);
+
+impl Hash for Unhashed {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl Hash for Trace {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.steps, &self.faults).hash(state);
+    }
+}
+
+impl Trace {
+    /// Traces `f`, which takes a value and the further parameters `P`.
+    pub fn record<A: Value, P: Params, R: IntoValue>(
+        line: SourceLine,
+        f: impl FnOnce(A, P) -> R,
+    ) -> Result<Self> {
+        let run = || {
+            let mut inputs = SmallVec::<[ExpId; 8]>::new();
+            let argument = from_fields(|field, ty| {
+                inputs.push(builder::exps(|exps| exps.var(ty).exp()));
+                inputs[field]
+            });
+            let params = P::declare();
+            // With no scalars in the signature, a condition on them becomes a check, which is traced.
+            builder::with(|builder| {
+                inputs.extend(builder.program.signature.scalars.drain(..).map(|var| var.exp()))
+            });
+            (inputs, ids(f(argument, params).into_value()))
+        };
+        builder::record_aside(line, run, |program, (inputs, results)| Self::of(program, &inputs, &results))
+    }
+
+    fn of(program: &Program, inputs: &[ExpId], results: &[ExpId]) -> Result<Self> {
+        const UNSEEN: u32 = u32::MAX;
+        let (exps, line) = (&program.exps, program.line);
+        if !program.body.is_empty() {
+            return Err(Error::build(line, "this closure can only compute a value, but it has statements"));
+        }
+        let mut trace = Self { steps: Vec::with_capacity(exps.count() + 2), faults: Vec::new(), line };
+        let mut numbers = SmallVec::<[u32; 32]>::from_elem(UNSEEN, exps.count());
+        (0..).zip(inputs).for_each(|(number, input)| numbers[input.index()] = number);
+        let mut count = inputs.len() as u32;
+        let mut push = |steps: &mut Vec<Step>, step| {
+            steps.push(step);
+            count += 1;
+            count - 1
+        };
+
+        let mut pending = SmallVec::<[ExpId; 16]>::new();
+        for &result in results {
+            pending.push(result);
+            while let Some(&exp) = pending.last() {
+                let is_done = |exp: ExpId| numbers[exp.index()] != UNSEEN || exps.as_const(exp).is_some();
+                if is_done(exp) {
+                    pending.pop();
+                    continue;
+                }
+                let mut node = exps.node(exp);
+                let operands = node.operands();
+                if let Some(&operand) = operands.iter().find(|&&operand| !is_done(operand)) {
+                    pending.push(operand);
+                    continue;
+                }
+                let mut operand_numbers = [0; 4];
+                for (number, operand) in operand_numbers.iter_mut().zip(operands) {
+                    *number = match exps.node(operand) {
+                        Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, Unhashed(bits))),
+                        _ => numbers[operand.index()],
+                    };
+                }
+                if let Node::Check { condition, .. } = &mut node {
+                    trace.faults.push(program.faults[condition.fault.0 as usize].clone());
+                    condition.fault = FaultId(trace.faults.len() as u32 - 1);
+                }
+                numbers[exp.index()] =
+                    push(&mut trace.steps, Step::Operation(node.map(|_| ExpId::FALSE), operand_numbers));
+            }
+            let number = match exps.node(result) {
+                Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, Unhashed(bits))),
+                _ => numbers[result.index()],
+            };
+            trace.steps.push(Step::Result(number));
+        }
+        Ok(trace)
+    }
+
+    /// The same trace, with every failure put down to the line that it was recorded for.
+    #[must_use]
+    pub fn blamed_on_caller(mut self) -> Self {
+        self.faults.iter_mut().for_each(|fault| fault.line = self.line);
+        self
+    }
+
+    /// The type and the bits of each use of a constant.
+    pub fn constants(&self) -> impl Iterator<Item = (Ty, u64)> {
+        self.steps.iter().filter_map(|step| match *step {
+            Step::Constant(ty, Unhashed(bits)) => Some((ty, bits)),
+            Step::Operation(..) | Step::Result(_) => None,
+        })
+    }
+
+    /// The closure, as a function in the kernel that is being built. This declares `P`. It takes an
+    /// expression for each of its constants from `constants`.
+    pub fn bind<A: Value, P: Params, R: Value>(
+        &self,
+        constants: &mut dyn Iterator<Item = ExpId>,
+    ) -> impl Fn(A) -> R + use<A, P, R> {
+        let (generation, first_array, first_scalar) = builder::with(|builder| {
+            (builder.generation, builder.program.arrays.len() as u32, builder.program.signature.scalars.len())
+        });
+        P::declare();
+        let scalars = builder::with(|builder| builder.program.signature.scalars[first_scalar..].to_vec());
+        let (trace, constants): (_, Vec<_>) =
+            (self.clone(), constants.take(self.constants().count()).collect());
+        move |argument| {
+            if !builder::with(|builder| builder.owns(generation) && builder.step(trace.line)) {
+                return R::placeholder();
+            }
+            let mut inputs = ids(argument);
+            inputs.extend(scalars.iter().map(|scalar| scalar.exp()));
+            let results = trace.replay(inputs, &constants, first_array);
+            from_fields(|field, _| results[field])
+        }
+    }
+
+    fn replay(&self, mut values: Vec<ExpId>, constants: &[ExpId], first_array: u32) -> Vec<ExpId> {
+        let (mut constants, mut results) = (constants.iter(), Vec::new());
+        for &step in &self.steps {
+            match step {
+                Step::Constant(..) => values.extend(constants.next()),
+                Step::Result(number) => results.push(values[number as usize]),
+                Step::Operation(mut node, operands) => {
+                    for (operand, number) in node.operands_mut().into_iter().zip(operands) {
+                        *operand = values[number as usize];
+                    }
+                    if let Node::Read { array, .. } = &mut node {
+                        *array = ArrayId(first_array + array.0);
+                    } else if let Node::Check { condition, .. } = &mut node {
+                        let Fault { kind, line } = self.faults[condition.fault.0 as usize].clone();
+                        let (holds, shown) = (Exp::from_id(condition.holds), condition.shown.map(Exp::from_id));
+                        *condition = builder::condition(holds, kind, shown, line);
+                    }
+                    values.push(builder::exps(|exps| exps.add(node)));
+                }
+            }
+        }
+        results
+    }
+}
+
+/// A constant of a closure: these bits, or with none a new parameter.
+pub fn constant(ty: Ty, bits: Option<u64>) -> ExpId {
+    match bits {
+        Some(bits) => builder::exps(|exps| exps.constant(ty, bits)),
+        None => declare_scalar(ty, Range::full(ty)),
+    }
+}
+
+/// Declares a parameter that is the length of an array.
+pub fn declare_len() -> Exp<usize> {
+    Exp::from_id(declare_scalar(Ty::U64, Range::below(MAX_LEN + 1)))
+}
+
+/// Declares an input of `capacity` elements, and gives the first `len`, which is no greater.
+#[track_caller]
+pub fn declare_input<T: Value>(capacity: Exp<usize>, len: Exp<usize>) -> DynPull<T> {
+    Pull::stored(declare_array::<T>(Role::Input, capacity), len)
+}
+
+/// Declares an array that is updated in place, and gives its old elements too. Each must be read
+/// only by the thread that then writes it; the proof against races refuses anything else.
+#[track_caller]
+pub fn declare_updated<T: Value>(len: Exp<usize>) -> (GlobalMut<T>, DynPull<T>) {
+    let array = GlobalMut::new(declare_array::<T>(Role::Mutable, len), len);
+    (array, Pull::from_fn(len, move |index| array.load(&mut Thread::new(), index)))
+}
+
+/// [`Pull::select`], with an index out of range put down to `line`.
+pub fn gather<T: Value>(source: DynPull<T>, indices: DynPull<Exp<usize>>, line: SourceLine) -> DynPull<T> {
+    indices.map(move |index| {
+        let len = source.len();
+        source.get(index.checked(builder::condition(index.lt(len), FaultKind::OutOfRange, [index, len], line)))
+    })
+}

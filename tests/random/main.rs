@@ -1,7 +1,8 @@
 //! Seeded random programs must agree in placed mode, in plain mode and with plain Rust.
 //!
 //! A seed gives a description, which is interpreted twice: into the language, and directly on `Vec`.
-//! Seeds are spread over all cores. A failure prints its seed, options and description.
+//! Each of the four families has a folder. Seeds are spread over all cores. A failure prints its seed,
+//! options and description.
 //!
 //! | variable | meaning | default |
 //! | --- | --- | --- |

@@ -13,7 +13,8 @@ pub fn generate(dice: &mut Dice) -> Program {
         _ => Sink::Whole,
     };
     let (lens, scalars) = ([len(dice), len(dice)], [len(dice), dice.below(6)]);
-    Program { lens, scalars, input_seed: dice.bits(), format: Format::any(dice), steps, sink }
+    let (input_seed, format, offset) = (dice.bits(), Format::any(dice), dice.pick(&[0, 0, 0, 1, 2, 3, 4]));
+    Program { lens, offset, scalars, input_seed, format, steps, sink }
 }
 
 /// Most often near the edge of a tile.

@@ -6,6 +6,8 @@ mod direct;
 mod generate;
 mod traced;
 
+use std::iter;
+
 use obsidian_gpu::ErrorKind;
 use obsidian_gpu::prelude::*;
 use obsidian_ir::spmd;
@@ -18,6 +20,8 @@ use crate::seeds::Case;
 #[derive(Debug)]
 pub struct Program {
     lens: [usize; 2],
+    /// Where the first input starts in its allocation, which decides its alignment.
+    offset: usize,
     scalars: [usize; 2],
     input_seed: u64,
     /// Of the first input and the output.
@@ -85,6 +89,15 @@ impl Program {
         [(self.lens[0], self.format.mask()), (self.lens[1], !0)]
             .map(|(len, mask)| (0..len).map(|_| dice.bits() as u32 & mask).collect())
     }
+
+    fn run_as<T: Packed>(&self, gpu: &Device, options: Options) -> Result<Vec<u32>> {
+        let [first, second] = self.inputs();
+        let first =
+            gpu.upload(&iter::repeat_n(0, self.offset).chain(first).map(T::pack).collect::<Vec<_>>())?;
+        let arguments = (first.slice(self.offset..)?, &gpu.upload(&second)?, self.scalars);
+        let output = gpu.run(&traced::kernel::<T>(self, options)?, arguments)?;
+        Ok(output.to_vec()?.into_iter().map(T::unpack).collect())
+    }
 }
 
 /// Whether the launch succeeds, and then its output.
@@ -102,15 +115,11 @@ impl Case for Program {
     }
 
     fn run(&self, gpu: &Device, options: Options) -> Result<Vec<Vec<u64>>> {
-        let [first, second] = self.inputs();
-        with_type!(self.format, T => {
-            let first = gpu.upload(&first.into_iter().map(T::pack).collect::<Vec<_>>())?;
-            let kernel = traced::kernel::<T>(self, options)?;
-            match gpu.run(&kernel, (&first, &gpu.upload(&second)?, self.scalars))?.to_vec() {
-                Err(error) if error.kind() == ErrorKind::Fault => Ok(outcome(None)),
-                output => Ok(outcome(Some(output?.into_iter().map(T::unpack).collect()))),
-            }
-        })
+        match with_type!(self.format, T => self.run_as::<T>(gpu, options)) {
+            // A fault that needs no data is found when the kernel is built.
+            Err(error) if matches!(error.kind(), ErrorKind::Fault | ErrorKind::Build) => Ok(outcome(None)),
+            output => Ok(outcome(Some(output?))),
+        }
     }
 
     fn spmd(&self, options: Options) -> Result<spmd::Kernel> {

@@ -211,7 +211,7 @@ pub trait Level: Sealed + Sized + 'static {
             (format.split("{}").map(Into::into).collect(), values.scalars());
         if texts.len() != values.len() + 1 {
             let message = format!("the format has {} `{{}}` for {} values", texts.len() - 1, values.len());
-            builder::refuse(Error::build(Location::caller(), message));
+            builder::refuse(Error::build(Location::caller(), message).help("write one `{}` for each scalar"));
         }
         if values.len() > MAX_PRINTED {
             let message = format!("a line can show {MAX_PRINTED} values, not {}", values.len());

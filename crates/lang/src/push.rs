@@ -10,6 +10,7 @@ use crate::builder::{self, Stored};
 use crate::element::ids;
 use crate::length::Extent;
 use crate::level::expect;
+use crate::pull::positive;
 use crate::{Exp, IntoLength, IntoValue, Length, Level, Pull, Sequential, Thread, Value};
 
 /// An array that is a program at level `L`, which writes each element once, in any order. One step
@@ -224,9 +225,19 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
     #[track_caller]
     pub fn flatten_strided(self, part_len: usize) -> Self {
         let extent = self.len.extent();
-        let parts = Pull::range(self.len).chunks_exact(part_len).extent().len;
-        let part_len = part_len.max(1);
-        self.adapted(extent, move |out| out.reindexed(move |index| index / part_len + index % part_len * parts))
+        let part_len = positive(part_len, "part's length");
+        let (parts, divides) = (extent.len / part_len, (extent.len % part_len).eq(0));
+        let on_device =
+            builder::require(divides, FaultKind::Remainder, [extent.len, part_len.into()], Location::caller());
+        let transposed = move |index: Exp<usize>| index / part_len + index % part_len * parts;
+        self.adapted(extent, move |out| match on_device {
+            None => out.reindexed(transposed),
+            Some(condition) => {
+                builder::emit(Stmt::Assert(condition));
+                // The threads go on after a failure, and must still write each index once.
+                out.reindexed(move |index| divides.select(transposed(index), index))
+            }
+        })
     }
 
     /// The first `count` elements, or all if there are fewer. The whole program still runs.

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use obsidian_gpu::ErrorKind;
 use obsidian_gpu::prelude::*;
 
 use crate::support::{Input, U32s, check_tiles, random, run};
@@ -132,4 +133,24 @@ fn a_long_chain_that_is_never_run_overflows_no_stack() {
         xs
     });
     assert_eq!(run(&kernel.unwrap(), &[4, 2]).unwrap(), [4, 2]);
+}
+
+#[test]
+fn a_length_from_data_that_does_not_fit_fails_the_launch_and_nothing_else() {
+    let kernel = Kernel::new("fits", |xs: Input| {
+        xs.chunks_exact(12).per_block(|b, xs| {
+            let some: Push<Block, _, _> =
+                xs.into_bounded(12).take(Bounded::new(xs.first().cast(), 12)).into_push();
+            let (transposed, cells) = (b.compute(some.flatten_strided(4)), b.shared(xs.take(8)));
+            cells.assign(b, transposed);
+            cells.snapshot(b)
+        })
+    });
+    let kernel = kernel.unwrap();
+    let with_len = |len| run(&kernel, &[len, 1, 2, 3, 4, 5, 6, 7, 0, 0, 0, 0]);
+    assert_eq!(with_len(8).unwrap(), [8, 4, 1, 5, 2, 6, 3, 7]);
+    for (len, text) in [(7, "3 are left over"), (12, "12 elements, where 8 are expected")] {
+        let error = with_len(len).unwrap_err();
+        assert!(error.kind() == ErrorKind::Fault && error.to_string().contains(text), "{error}");
+    }
 }

@@ -10,9 +10,10 @@ use crate::{Bounded, Exp, IntoValue, Item, Length, Value, builder};
 
 /// `size`, which must not be zero.
 #[track_caller]
-pub(super) fn positive(size: usize, what: &str) -> usize {
+pub(crate) fn positive(size: usize, what: &str) -> usize {
     if size == 0 {
-        builder::refuse(Error::build(Location::caller(), format!("a {what} must be at least 1")));
+        let error = Error::build(Location::caller(), format!("a {what} must be at least 1"));
+        builder::refuse(error.help("if it comes from a division, round up with `div_ceil`"));
     }
     size.max(1)
 }

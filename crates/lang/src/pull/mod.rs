@@ -11,6 +11,7 @@ use obsidian_ir::tree::ArrayId;
 use obsidian_ir::{ExpId, FaultKind, Node, SourceLine};
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::chunks::positive;
 use crate::builder::{self, Stored};
 use crate::element::from_fields;
 use crate::length::Extent;
@@ -197,7 +198,7 @@ impl<T: Item, N: Length> Pull<T, N> {
     /// The first element and every `step`th after it.
     #[track_caller]
     pub fn step_by(self, step: usize) -> Self {
-        let step = chunks::positive(step, "step");
+        let step = positive(step, "step");
         Self::from_extent(self.extent().div_ceil(step), move |i| self.get(i * step))
     }
 

@@ -47,7 +47,7 @@ fn a_warm_call_does_not_run_the_builder() -> Result<()> {
 #[test]
 fn a_call_can_write_a_length_and_use_it_unseen() -> Result<()> {
     let gpu = gpu();
-    let x = iota(&gpu, 9)?.with_len_on_device(gpu.scalar(6)?);
+    let x = iota(&gpu, 9)?.with_len_on_device(gpu.scalar(6)?)?;
     let mut half = gpu.scalar(0usize)?;
     let halve = |_: &mut Grid, input: Input<U32>, (), ()| Pull::once(input.xs.len() / 2);
     let (graph, ()) =

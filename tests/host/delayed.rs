@@ -246,7 +246,7 @@ fn an_expression_too_large_for_a_kernel_names_eval() -> Result<()> {
 #[test]
 fn a_length_on_the_device_needs_no_wait() -> Result<()> {
     let gpu = gpu();
-    let x = gpu.upload(&[1u32, 2, 3, 0, 0])?.with_len_on_device(gpu.scalar(3)?);
+    let x = gpu.upload(&[1u32, 2, 3, 0, 0])?.with_len_on_device(gpu.scalar(3)?)?;
     let indices = gpu.upload(&[2u8, 0])?;
     // A capture refuses every call that waits.
     let (graph, (y, picked)) = gpu.capture(|| {
@@ -266,7 +266,7 @@ fn a_length_on_the_device_needs_no_wait() -> Result<()> {
 #[test]
 fn every_consumer_sees_a_length_on_the_device() -> Result<()> {
     let gpu = gpu();
-    let mut x = iota(&gpu, 9)?.with_len_on_device(gpu.scalar(3)?);
+    let mut x = iota(&gpu, 9)?.with_len_on_device(gpu.scalar(3)?)?;
     let mut three = iota(&gpu, 3)?;
     assert_eq!((x.rev() + &three).eval()?.to_vec()?, [2; 3]);
     assert_error((&x + &iota(&gpu, 9)?).eval(), ErrorKind::Argument, "3 and 9 elements");
@@ -276,10 +276,10 @@ fn every_consumer_sees_a_length_on_the_device() -> Result<()> {
     (&x * 2).eval_into(&mut three)?;
     assert_eq!(three.to_vec()?, [10, 12, 14]);
     assert_error(x.slice(..4), ErrorKind::Argument, "of 3 elements");
-    assert_eq!(iota(&gpu, 2)?.with_len_on_device(gpu.scalar(7)?).rev().eval()?.to_vec()?, [1, 0]);
+    assert_eq!(iota(&gpu, 2)?.with_len_on_device(gpu.scalar(7)?)?.rev().eval()?.to_vec()?, [1, 0]);
 
     let failed = (1 / &gpu.zeros::<usize>(1)?).eval()?.into_scalar()?;
-    let spoiled = three.with_len_on_device(failed);
+    let spoiled = three.with_len_on_device(failed)?;
     assert_eq!(spoiled.len(), 0);
     assert_error(gpu.check(), ErrorKind::Fault, "division by zero");
     assert_error(spoiled.try_len(), ErrorKind::Fault, "division by zero");

@@ -10,7 +10,7 @@ use obsidian_lang::Element;
 use obsidian_runtime::cudarc::driver::CudaSlice;
 use obsidian_runtime::{Buffer, Device, Region};
 
-use crate::{Delayed, DeviceExt, IntoView, Scalar, View, ViewMut};
+use crate::{Delayed, DeviceExt, IntoDelayed, IntoView, Scalar, View, ViewMut};
 
 /// An array in a device's memory. Dropping it returns the memory to the device's pool.
 ///
@@ -42,10 +42,18 @@ impl<T: Element> Array<T> {
     }
 
     /// The first `len` elements, or all if there are fewer, where `len` is on the same device. This
-    /// does not wait, and replaces any such length that the array had.
-    #[must_use]
-    pub fn with_len_on_device(self, len: Scalar<usize>) -> Self {
-        Self { count: Some(Arc::new(len)), ..self }
+    /// does not wait.
+    #[track_caller]
+    pub fn with_len_on_device(self, len: Scalar<usize>) -> Result<Self> {
+        // Past the old length, nothing has been written.
+        let len = match &self.count {
+            Some(old) => {
+                let lens = self.device().from_fn(1, |_| 0usize);
+                (lens.clone() + &len).zip_with(lens + &**old, |new, old| new.min(old)).eval()?.into_scalar()?
+            }
+            None => len,
+        };
+        Ok(Self { count: Some(Arc::new(len)), ..self })
     }
 
     /// The length, if it is on the device.

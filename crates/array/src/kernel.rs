@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use obsidian_compile::{Compiled, Options, Proved, Target};
 use obsidian_ir::tree::Program;
-use obsidian_ir::{ErrorKind, Result, Role, Tape, spmd};
+use obsidian_ir::{ErrorKind, Result, Tape, spmd};
 use obsidian_lang::{KernelFn, trace};
 use obsidian_runtime::{Device, Module, Region, Source};
 use parking_lot::RwLock;
@@ -80,7 +80,7 @@ impl<P, R> Kernel<P, R> {
         let compiled = proved.compile(&options, &Target::default())?;
         let signature = &compiled.kernel.signature;
         let lens: Vec<_> =
-            signature.arrays.iter().filter(|array| array.role == Role::Output).map(|array| array.len).collect();
+            signature.arrays.iter().filter(|array| array.role.is_output()).map(|array| array.len).collect();
         let requirements = signature.requirements.iter().flat_map(|requirement| requirement.exps());
         let wanted: Vec<_> =
             [compiled.tiles].into_iter().chain(lens.iter().copied()).chain(requirements).collect();

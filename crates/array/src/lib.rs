@@ -15,9 +15,12 @@ mod view;
 
 pub use arguments::{Arguments, Launch};
 pub use array::Array;
-pub use delayed::{Binary, Call, Closures, Delayed, Extras, Input, IntoDelayed, Mapped, Operand, Unary, With};
+pub use delayed::{
+    Binary, Call, Closures, Delayed, Destination, Extras, Given, Input, IntoDelayed, Mapped, Operand, Unary,
+    With,
+};
 pub use device::DeviceExt;
 pub use kernel::Kernel;
-pub use results::{Destinations, Results, Returned};
+pub use results::{Counted, Destinations, Results, Returned};
 pub use scalar::Scalar;
 pub use view::{IntoView, IntoViewMut, View, ViewMut};

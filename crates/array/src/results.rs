@@ -1,7 +1,7 @@
 //! The arrays that a kernel's outputs go to.
 
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::{Element, Grid, Length, Outputs, Pull, Push, Unzipped, Value};
+use obsidian_lang::{Element, Grid, Length, Outputs, Prefix, Pull, Push, Unzipped, Value};
 use obsidian_runtime::Device;
 
 use crate::arguments::Launch;
@@ -44,6 +44,31 @@ impl<T: Value, N: Length> Returned for Push<Grid, T, N> {
 
 impl<A: Value, B: Value, N: Length> Returned for Unzipped<A, B, N> {
     type Results = (Array<A::Host>, Array<B::Host>);
+}
+
+impl<T: Value> Returned for Prefix<T> {
+    type Results = Counted<T::Host>;
+}
+
+/// What a kernel that returns a [`Prefix`] gives.
+pub struct Counted<T>(Array<T>, Array<usize>);
+
+impl<T: Element> Counted<T> {
+    /// The elements that were written. Their number stays on the device.
+    pub fn into_array(self) -> Result<Array<T>> {
+        self.0.with_len_on_device(self.1.into_scalar()?)
+    }
+}
+
+impl<T: Element> Results for Counted<T> {
+    fn allocate(device: &Device, next_len: &mut impl FnMut() -> usize) -> Result<Self> {
+        Ok(Self(Array::allocate(device, next_len)?, Array::allocate(device, next_len)?))
+    }
+
+    fn pass<'a>(&'a self, launch: &mut Launch<'a>, next_len: &mut impl FnMut() -> usize) -> Result<()> {
+        Results::pass(&self.0, launch, next_len)?;
+        Results::pass(&self.1, launch, next_len)
+    }
 }
 
 impl Returned for () {

@@ -177,7 +177,7 @@ pub fn cast(from: Ty, to: Ty, a: u64) -> u64 {
 
 /// What an atomic leaves in memory that held `old`.
 pub fn atomic(op: AtomicOp, ty: Ty, old: u64, operands: &[u64]) -> u64 {
-    let operand = operands[0];
+    let operand = if op == AtomicOp::Load { old } else { operands[0] };
     match (op, op.combines_by()) {
         (_, Some(combine)) => binary(combine, ty, old, operand),
         (AtomicOp::Increment, _) => select((old < operand).into(), old + 1, 0),

@@ -80,7 +80,7 @@ impl Exps {
 
     /// What an atomic leaves in memory that held `old`, as an expression.
     pub fn atomic_result(&mut self, op: AtomicOp, old: ExpId, operands: &[ExpId]) -> ExpId {
-        let (operand, zero) = (operands[0], self.constant(self.ty(old), 0));
+        let (operand, zero) = (operands.first().copied().unwrap_or(old), self.constant(self.ty(old), 0));
         let (condition, then, otherwise) = match (op, op.combines_by()) {
             (_, Some(combine)) => return self.binary(combine, old, operand),
             (AtomicOp::CompareSwap, _) => (self.binary(BinOp::Eq, old, operand), operands[1], old),

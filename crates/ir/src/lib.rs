@@ -24,7 +24,7 @@ pub use error::{Error, ErrorKind, Result, SourceLine};
 pub use fault::{Condition, Failure, Fault, FaultId, FaultKind};
 pub use ops::{AtomicOp, BinOp, UnOp};
 pub use range::Range;
-pub use signature::{ArrayParam, Role, Signature};
+pub use signature::{ArrayParam, Role, Scratch, Signature};
 pub use tape::Tape;
 pub use text::tuple;
 pub use types::{Field, Record, Ty};

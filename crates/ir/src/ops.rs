@@ -116,6 +116,8 @@ pub enum AtomicOp {
     Decrement,
     /// Two operands: stores the second if the bits equal the first's.
     CompareSwap,
+    /// No operand: leaves the value as it is.
+    Load,
 }
 
 impl AtomicOp {
@@ -128,7 +130,8 @@ impl AtomicOp {
             AtomicOp::And => Some(BinOp::And),
             AtomicOp::Or => Some(BinOp::Or),
             AtomicOp::Xor => Some(BinOp::Xor),
-            AtomicOp::Swap | AtomicOp::Increment | AtomicOp::Decrement | AtomicOp::CompareSwap => None,
+            AtomicOp::Swap | AtomicOp::Increment | AtomicOp::Decrement => None,
+            AtomicOp::CompareSwap | AtomicOp::Load => None,
         }
     }
 }

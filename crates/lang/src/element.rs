@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::mem::offset_of;
 
-use obsidian_ir::{ExpId, Field, Record, Result, Ty};
+use obsidian_ir::{BinOp, ExpId, Field, Node, Record, Result, Ty};
 
 use crate::{Exp, Primitive, builder};
 
@@ -97,6 +97,12 @@ pub trait Value: Item + IntoValue<Value = Self> {
     /// The value in which every bit is zero.
     fn zeroed() -> Self {
         from_fields(|_, ty| builder::exps(|exps| exps.constant(ty, 0)))
+    }
+
+    /// Whether every scalar equals the other's, as by [`Exp::eq`].
+    fn equals(self, other: Self) -> Exp<bool> {
+        let pairs = ids(self).into_iter().zip(ids(other));
+        pairs.fold(Exp::from(true), |all, (a, b)| all & Exp::from_node(Node::Binary(BinOp::Eq, a, b)))
     }
 
     #[doc(hidden)]

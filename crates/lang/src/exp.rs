@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use obsidian_ir::{BinOp, Condition, ExpId, Node, UnOp};
 
 use crate::element::{from_fields, ids};
-use crate::{IntoValue, Number, Primitive, builder};
+use crate::{IntoValue, Number, Primitive, Value, builder};
 
 /// A scalar that the device will compute.
 ///
@@ -144,6 +144,23 @@ impl Exp<bool> {
     pub fn or(self, other: impl IntoValue<Value = Self>) -> Self {
         self.select(true, other)
     }
+}
+
+/// Whether `f` makes a check, as an integer division does. If not, nobody can tell whether it has
+/// been applied to padding.
+pub fn can_fail<A: Value, R: Value>(f: impl FnOnce(A) -> R) -> bool {
+    let result = ids(f(any_value()));
+    builder::exps(|exps| result.into_iter().any(|field| exps.has_check(field)))
+}
+
+/// Whether `f(x, y)` and `f(y, x)` are the same expression, as they are for `+` and `max`.
+pub fn commutes<A: Value, R: Value>(f: impl Fn(A, A) -> R) -> bool {
+    let (x, y) = any_value();
+    ids(f(x, y)) == ids(f(y, x))
+}
+
+fn any_value<V: Value>() -> V {
+    from_fields(|_, ty| builder::exps(|exps| exps.var(ty).exp()))
 }
 
 impl<T: Primitive> From<T> for Exp<T> {

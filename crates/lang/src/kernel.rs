@@ -1,6 +1,7 @@
 //! From a closure to a program tree: its parameters become the kernel's, and what it returns is
 //! written to the outputs.
 
+use std::marker::PhantomData;
 use std::panic::Location;
 
 use obsidian_ir::tree::{ArrayId, Program, Storage};
@@ -89,10 +90,14 @@ pub(crate) fn declare_scalar(ty: Ty, range: Range) -> ExpId {
 }
 
 pub(crate) fn declare_array<T: Value>(role: Role, len: Exp<usize>) -> ArrayId {
+    declare_array_at::<T>(role, len, builder::with(|builder| builder.program.line))
+}
+
+pub(crate) fn declare_array_at<T: Value>(role: Role, len: Exp<usize>, line: SourceLine) -> ArrayId {
     let param = ArrayParam { role, element: T::Host::record(), len: len.id() };
     builder::with(|builder| {
         let program = &mut builder.program;
-        let (number, line) = (program.signature.arrays.len(), program.line);
+        let number = program.signature.arrays.len();
         let known = Tape::can_evaluate(&program.exps, &program.signature.scalars, param.len);
         program.signature.arrays.push(param);
         if !known {
@@ -163,6 +168,27 @@ impl<A: Value, B: Value, N: Length> Outputs for Unzipped<A, B, N> {
         });
         self.0.run(grid, both);
     }
+}
+
+/// An output whose length depends on data. A run gives it as an array whose length is on the device.
+#[must_use = "the kernel must return it"]
+pub struct Prefix<T>(PhantomData<*const T>);
+
+impl<T: Value> Prefix<T> {
+    /// Declares the output, and returns it with the writers of its elements and of its length.
+    ///
+    /// # Safety
+    /// The kernel writes a length of at most `capacity` once, at index 0. It writes each index below
+    /// that length exactly once, and no other. It returns its `Prefix`es in the order that they were
+    /// declared, and before any other output.
+    #[allow(unsafe_code)]
+    pub unsafe fn new_unchecked(_: &mut Grid, capacity: Exp<usize>) -> (Self, Writer<T>, Writer<Exp<usize>>) {
+        (Self(PhantomData), Writer::into_array(declare_array::<T>(Role::Prefix, capacity), None), output(1))
+    }
+}
+
+impl<T: Value> Outputs for Prefix<T> {
+    fn write(self, _: &mut Grid) {}
 }
 
 macro_rules! kernel_fn {

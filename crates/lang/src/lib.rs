@@ -6,6 +6,7 @@
 #![deny(missing_docs)]
 
 mod builder;
+mod cooperate;
 mod element;
 mod exp;
 #[doc(hidden)]
@@ -22,9 +23,10 @@ mod pull;
 mod push;
 mod sequential;
 
+pub use cooperate::Earlier;
 pub use element::{Element, IntoValue, Item, Value};
-pub use exp::Exp;
-pub use kernel::{KernelFn, Outputs, Params, Unzipped, declare_value, trace, trace_at};
+pub use exp::{Exp, can_fail, commutes};
+pub use kernel::{KernelFn, Outputs, Params, Prefix, Unzipped, declare_value, trace, trace_at};
 pub use length::{Bounded, IntoLength, Length};
 pub use level::{Block, Divisible, Grid, Level, Printed, Team, Thread, Warp};
 pub use mutable::{AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};

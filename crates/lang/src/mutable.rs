@@ -153,7 +153,7 @@ macro_rules! atomics {
     )*};
 }
 
-fn atomic<T: Number>(op: AtomicOp, at: Place, operands: &[Exp<T>]) -> Exp<T> {
+pub(crate) fn atomic<T: Number>(op: AtomicOp, at: Place, operands: &[Exp<T>]) -> Exp<T> {
     let old = builder::exps(|exps| exps.var(T::TY));
     builder::emit(Stmt::Atomic {
         old,

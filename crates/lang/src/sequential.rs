@@ -89,6 +89,25 @@ pub trait Sequential: Level {
         }
     }
 
+    /// Like [`when_else`](Sequential::when_else), and returns what the branch that is taken gives.
+    #[track_caller]
+    fn choose<V: Value>(
+        &mut self,
+        condition: impl IntoValue<Value = Exp<bool>>,
+        then: impl FnOnce(&mut Self) -> V,
+        otherwise: impl FnOnce(&mut Self) -> V,
+    ) -> V {
+        fn keep<L: Level, V: Value>(var: Var<L, V>, f: impl FnOnce(&mut L) -> V) -> impl FnOnce(&mut L) {
+            move |level| {
+                let value = f(level);
+                var.set(level, value);
+            }
+        }
+        let chosen = self.var(V::zeroed());
+        self.when_else(condition, keep(chosen, then), keep(chosen, otherwise));
+        chosen.get(self)
+    }
+
     /// Runs `f` for each index below `count`, in order. The count is read once.
     #[track_caller]
     fn for_range(&mut self, count: impl Length, f: impl FnOnce(&mut Self, Exp<usize>)) {

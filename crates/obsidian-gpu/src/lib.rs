@@ -2,7 +2,7 @@
 #![deny(missing_docs)]
 
 pub use half::{bf16, f16};
-pub use obsidian_algorithms::Collectives;
+pub use obsidian_algorithms::*;
 pub use obsidian_array::*;
 pub use obsidian_compile::{BankConflicts, Compute, Options, Placement, Reason, Report};
 pub use obsidian_derive::Element;
@@ -14,8 +14,9 @@ pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
-        Exp, Float, GlobalMut, Grid, Integer, IntoDelayed, IntoPush, Kernel, Length, Level, Number, Options,
-        Pull, Push, Result, Scalar, Sequential, SharedMut, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
+        Exp, Filters, Float, GlobalMut, Grid, Integer, IntoDelayed, IntoPush, Kernel, Length, Level, Number,
+        Options, Pull, Push, Reductions, Result, Scalar, Scans, Sequential, SharedMut, Team, Thread, Value,
+        View, ViewMut, Warp, bf16, f16,
     };
 }
 

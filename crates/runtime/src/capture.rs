@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use obsidian_ir::{Error, ErrorKind, Result, Role};
 
 use crate::Device;
-use crate::backend::{Backend, Program};
+use crate::backend::{Backend, Block, Program};
 use crate::buffer::Memory;
 use crate::ledger::Status;
-use crate::queue::Job;
+use crate::queue::{Hidden, Job};
 use crate::records::Records;
 
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub(crate) struct Capture {
     pub(crate) uses: IndexMap<u64, Use>,
     pub(crate) programs: Vec<Arc<Program>>,
     pub(crate) records: Records,
+    scratch: Vec<Block>,
 }
 
 pub(crate) struct Use {
@@ -33,7 +34,7 @@ impl Capture {
         &mut self,
         device: &Device,
         job: Job<'_>,
-        work: impl FnOnce(Option<u64>) -> Result<()>,
+        work: impl FnOnce(Hidden) -> Result<()>,
     ) -> Result<()> {
         if job.regions.iter().any(|region| region.memory().is_none()) {
             return Err(Error::new(ErrorKind::Argument, "a graph cannot keep a borrowed cudarc slice alive")
@@ -47,7 +48,7 @@ impl Capture {
         &mut self,
         device: &Device,
         job: Job<'_>,
-        work: impl FnOnce(Option<u64>) -> Result<()>,
+        work: impl FnOnce(Hidden) -> Result<()>,
     ) -> Result<()> {
         for (region, role) in job.uses() {
             if let Some(memory) = region.memory().filter(|_| region.depends_on_contents(role)) {
@@ -65,12 +66,11 @@ impl Capture {
         Ok(())
     }
 
-    fn record(
-        &mut self,
-        device: &Device,
-        job: Job<'_>,
-        work: impl FnOnce(Option<u64>) -> Result<()>,
-    ) -> Result<()> {
+    fn record(&mut self, device: &Device, job: Job<'_>, work: impl FnOnce(Hidden) -> Result<()>) -> Result<()> {
+        let block = job.scratch.map(|need| need.allocate(device.pool())).transpose()?;
+        let scratch = job.scratch.zip(block.as_ref()).map(|(need, block)| need.within(block));
+        self.scratch.extend(block);
+        let work = |record| work(Hidden { record, scratch });
         match job.faults {
             Some(faults) => self.records.add(device.pool(), faults, |record| work(Some(record)))?,
             None => work(None)?,

@@ -26,6 +26,7 @@ mod pool;
 mod queue;
 mod records;
 mod region;
+mod scratch;
 mod simulator;
 
 pub use buffer::Buffer;

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use obsidian_ir::{Error, ErrorKind, Fault, Result, Role, Tape, spmd};
+use obsidian_ir::{Error, ErrorKind, Fault, Result, Role, Scratch, Tape, spmd};
 
 use crate::backend::Program;
 use crate::device::Shared;
-use crate::queue::Job;
+use crate::queue::{Hidden, Job};
+use crate::scratch::Need;
 use crate::{Device, Region};
 
 /// The most bytes of parameters that CUDA lets a kernel have.
@@ -39,6 +40,8 @@ pub struct Module {
     scalars: usize,
     /// From the scalars to the length of each array.
     lengths: Tape,
+    /// The scratch array's place among the others, its kind, and the way to its length.
+    scratch: Option<(usize, Scratch, Tape)>,
     /// `None` if the kernel cannot fail.
     faults: Option<Arc<[Fault]>>,
     device: Weak<Shared>,
@@ -53,19 +56,21 @@ impl Module {
         let kernel = source.kernel;
         let spmd::Kernel { name, exps, signature, .. } = kernel;
         check_limits(device, kernel)?;
-        let lengths: Vec<_> = signature.arrays.iter().map(|array| array.len).collect();
-        if !lengths.iter().all(|&len| Tape::can_evaluate(exps, &signature.scalars, len)) {
+        if !signature.arrays.iter().all(|array| Tape::can_evaluate(exps, &signature.scalars, array.len)) {
             let message = format!("the lengths of the arrays of `{name}` do not follow from its scalars");
             return Err(Error::new(ErrorKind::Internal, message));
         }
+        let given = || signature.arrays.iter().filter(|array| !matches!(array.role, Role::Scratch(_)));
+        let tape = |lengths: &[_]| Tape::new(exps, &signature.scalars, lengths);
         Ok(Self {
             program: Arc::new(device.backend().load(device.info(), source)?),
             name: name.clone(),
-            roles: signature.arrays.iter().map(|array| array.role).collect(),
-            element_bytes: signature.arrays.iter().map(|array| array.element.size).collect(),
+            roles: given().map(|array| array.role).collect(),
+            element_bytes: given().map(|array| array.element.size).collect(),
             alignment: kernel.alignment,
             scalars: signature.scalars.len(),
-            lengths: Tape::new(exps, &signature.scalars, &lengths),
+            lengths: tape(&given().map(|array| array.len).collect::<Vec<_>>()),
+            scratch: signature.scratch().map(|(at, kind)| (at, kind, tape(&[signature.arrays[at].len]))),
             faults: kernel.can_fail().then(|| kernel.faults.as_slice().into()),
             device: device.adopt_kernel(),
         })
@@ -99,10 +104,16 @@ impl Module {
             roles: &self.roles,
             program: Some(&self.program),
             faults: self.faults.as_ref(),
+            scratch: self.scratch.as_ref().map(|(_, kind, words)| Need {
+                kind: *kind,
+                bytes: words.run(scalars)[0] as usize * size_of::<u64>(),
+            }),
         };
         let spans = arrays.iter().map(|array| array.span);
-        // SAFETY: the arguments are checked, and the queue gives a record where there are faults.
-        device.submit(job, |record| unsafe {
+        let before = self.scratch.as_ref().map_or(0, |scratch| scratch.0);
+        // SAFETY: the arguments are checked, and the queue gives the hidden memory that the job asks for.
+        device.submit(job, |Hidden { record, scratch }| unsafe {
+            let spans = spans.clone().take(before).chain(scratch).chain(spans.skip(before));
             device.backend().launch(&self.program, blocks, spans, scalars, record)
         })
     }

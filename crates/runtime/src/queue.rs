@@ -5,10 +5,11 @@ use std::sync::Arc;
 use obsidian_ir::{Error, ErrorKind, Fault, Result, Role};
 use parking_lot::MutexGuard;
 
-use crate::backend::Program;
+use crate::backend::{Program, Span};
 use crate::buffer::Memory;
 use crate::capture::Capture;
 use crate::ledger::{Checks, Doubts, Ledger, Status};
+use crate::scratch::{Need, StreamScratch};
 use crate::{Device, Region};
 
 /// Whoever holds a device's queue is alone in touching its memory and its stream.
@@ -20,6 +21,7 @@ pub(crate) struct Queue {
     /// What the caller's own graphs use. There is no telling when they run, or when they are gone.
     pub(crate) callers: Capture,
     pub(crate) launches: u64,
+    scratch: StreamScratch,
 }
 
 /// What a launch, a copy or a zeroing uses.
@@ -30,11 +32,19 @@ pub(crate) struct Job<'a> {
     pub(crate) program: Option<&'a Arc<Program>>,
     /// `None` if it cannot fail.
     pub(crate) faults: Option<&'a Arc<[Fault]>>,
+    pub(crate) scratch: Option<Need>,
+}
+
+/// The memory that the queue finds for a job.
+pub(crate) struct Hidden {
+    /// The address of a zeroed failure record, if the job can fail.
+    pub(crate) record: Option<u64>,
+    pub(crate) scratch: Option<Span>,
 }
 
 impl<'a> Job<'a> {
     pub(crate) fn plain(regions: &'a [Region<'a>], roles: &'a [Role]) -> Self {
-        Self { regions, roles, program: None, faults: None }
+        Self { regions, roles, program: None, faults: None, scratch: None }
     }
 
     pub(crate) fn uses(self) -> impl Iterator<Item = (Region<'a>, Role)> + Clone {
@@ -61,8 +71,8 @@ impl<'a> Job<'a> {
 }
 
 impl Device {
-    /// Calls `work` with the queue held, and with the address of a zeroed record if the job can fail.
-    pub(crate) fn submit(&self, job: Job<'_>, work: impl FnOnce(Option<u64>) -> Result<()>) -> Result<()> {
+    /// Calls `work` with the queue held.
+    pub(crate) fn submit(&self, job: Job<'_>, work: impl FnOnce(Hidden) -> Result<()>) -> Result<()> {
         job.check(self)?;
         let queue = &mut *self.queue();
         match &mut queue.capture {
@@ -75,13 +85,16 @@ impl Device {
         }
         let needed = job.uses().filter(|&(region, role)| region.depends_on_contents(role));
         let written = job.uses().filter(|&(_, role)| role != Role::Input).map(|(region, _)| region);
+        let scratch = job.scratch.map(|need| queue.scratch.take(self.pool(), need)).transpose()?;
         let status = queue.run(
             self,
             needed.filter_map(|(region, _)| region.memory()),
             written.clone().filter_map(Region::memory),
             job.faults.map_or(Checks::None, Checks::Kernel),
-            work,
-        )?;
+            |record| work(Hidden { record, scratch }),
+        );
+        // The simulator can stop halfway through a launch.
+        let status = status.inspect_err(|_| queue.scratch = StreamScratch::default())?;
         queue.launches += u64::from(job.program.is_some());
         match status {
             // A cudarc slice cannot be marked unreadable, so its owner is told now.

@@ -100,7 +100,7 @@ impl<'a> Region<'a> {
     /// Whether what work does in this `role` leaves any of the buffer's old contents in use.
     #[inline]
     pub(crate) fn depends_on_contents(self, role: Role) -> bool {
-        role != Role::Output || self.memory().is_some_and(|memory| memory.span != self.span)
+        !role.is_output() || self.memory().is_some_and(|memory| memory.span != self.span)
     }
 
     /// Waits for all queued work, and copies the bytes to the host.

@@ -42,9 +42,12 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Runs every thread to its end.
-    pub fn run(&mut self, grid: &mut Grid<'_>) -> Result<(), Report> {
-        while !self.ready.is_empty() {
+    /// Gives its threads at most this many turns, and says whether all have finished.
+    pub fn run(&mut self, grid: &mut Grid<'_>, turns: usize) -> Result<bool, Report> {
+        for _ in 0..turns {
+            if self.ready.is_empty() {
+                return self.check_finished().map(|()| true);
+            }
             if let Err(refusal) = self.take_turn(grid) {
                 return Err(match *refusal {
                     Refusal { report, site: Some(site) } if report.kind == ReportKind::Unwritten => {
@@ -54,7 +57,7 @@ impl<'a> Block<'a> {
                 });
             }
         }
-        self.check_finished()
+        Ok(false)
     }
 
     /// A read that lacks its barrier finds unwritten memory if the reader happens to go first. So
@@ -78,9 +81,11 @@ impl<'a> Block<'a> {
     /// Runs one of the ready threads until it stops.
     fn take_turn(&mut self, grid: &mut Grid<'_>) -> Result<(), Box<Refusal>> {
         let thread = self.ready.swap_remove(grid.rng.random_range(0..self.ready.len()));
-        match self.run_thread(thread, grid) {
+        let stop = self.run_thread(thread, grid);
+        grid.polls = if matches!(stop, Stop::Polled) { grid.polls + 1 } else { 0 };
+        match stop {
             Stop::Finished => {}
-            Stop::Yielded => self.ready.push(thread),
+            Stop::Yielded | Stop::Polled => self.ready.push(thread),
             Stop::Waiting(meeting) => {
                 self.arrive(thread, meeting).map_err(|report| Box::new(Refusal { report, site: None }))?;
             }

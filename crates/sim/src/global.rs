@@ -6,6 +6,7 @@ use crate::code::Program;
 use crate::group::Clock;
 use crate::history::History;
 use crate::request::{Checked, Kind, Named, Request};
+use crate::thread::read;
 use crate::{Memory, Report, ReportKind};
 
 pub struct Globals<'a>(Vec<Array<'a>>);
@@ -28,8 +29,9 @@ impl Named for Param<'_> {
     fn name(&self) -> String {
         let role = match self.declared.role {
             Role::Input => "input",
-            Role::Output => "output",
+            Role::Output | Role::Prefix => "output",
             Role::Mutable => "mutable",
+            Role::Scratch(_) => "scratch",
         };
         format!("array parameter {} ({role})", self.number)
     }
@@ -82,7 +84,7 @@ impl<'a> Globals<'a> {
                 history
                     .record(request, &bytes, clock)
                     .map_err(|race| request.refuse_race(param, 0, race).at(Some(number), &bytes))?;
-                if param.declared.role == Role::Output
+                if param.declared.role.is_output()
                     && request.kind != Kind::Write
                     && let Some(byte) = history.first_unwritten(&bytes)
                 {
@@ -95,10 +97,14 @@ impl<'a> Globals<'a> {
 
     /// Checks that every field of every output has been written.
     pub fn check_outputs(&self) -> Result<(), Report> {
-        for Array { param, memory, history, .. } in
-            self.0.iter().filter(|a| a.param.declared.role == Role::Output)
-        {
-            for (element, start) in (0..memory.bytes().len()).step_by(param.element_size()).enumerate() {
+        for Array { param, memory, history, .. } in self.0.iter().rev() {
+            let promised = match param.declared.role {
+                Role::Output => usize::MAX,
+                Role::Prefix => read(self.0[param.number + 1].memory.bytes()) as usize,
+                Role::Input | Role::Mutable | Role::Scratch(_) => 0,
+            };
+            let starts = (0..memory.bytes().len()).step_by(param.element_size());
+            for (element, start) in starts.take(promised).enumerate() {
                 for (number, field) in param.declared.element.fields.iter().enumerate() {
                     let start = start + field.offset;
                     if history.first_unwritten(&(start..start + field.ty.size())).is_some() {

@@ -13,16 +13,15 @@ mod lower;
 mod registers;
 mod report;
 mod request;
+mod schedule;
 mod scratch;
 mod thread;
 
 use obsidian_ir::Failure;
 use obsidian_ir::spmd::Kernel;
 use rand::SeedableRng;
-use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::block::Block;
 use crate::code::Program;
 use crate::global::Globals;
 pub use crate::report::{Report, ReportKind};
@@ -56,6 +55,8 @@ struct Grid<'a> {
     globals: Globals<'a>,
     outcome: Outcome,
     rng: ChaCha8Rng,
+    /// How many turns in a row have ended in a poll.
+    polls: usize,
 }
 
 impl Module {
@@ -97,12 +98,9 @@ impl Program {
             globals,
             outcome: Outcome::default(),
             rng: ChaCha8Rng::seed_from_u64(seed),
+            polls: 0,
         };
-        let mut order: Vec<u32> = (0..blocks).collect();
-        order.shuffle(&mut grid.rng);
-        for number in order {
-            Block::new(self, number).run(&mut grid)?;
-        }
+        schedule::run(self, &mut grid)?;
         if blocks > 0 && grid.outcome.failure.is_none() {
             grid.globals.check_outputs()?;
         }

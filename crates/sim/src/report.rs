@@ -17,6 +17,8 @@ pub enum ReportKind {
     Misaligned,
     /// A barrier or shuffle that only a part of its group reaches.
     Divergence,
+    /// Every running block waits for something that no running block publishes.
+    Deadlock,
     /// Two live shared buffers use the same bytes.
     Overlap,
     /// A write to an input.

@@ -17,6 +17,8 @@ const ROUNDS_PER_TURN: u32 = 256;
 /// Why a thread stopped. It goes on from the next operation, unless it has finished.
 pub enum Stop {
     Yielded,
+    /// It has looked for what another block publishes.
+    Polled,
     Waiting(Meeting),
     Refused(Box<Refusal>),
     Finished,
@@ -74,8 +76,10 @@ impl Block<'_> {
                         transfer.read_zeros(registers);
                         break Stop::Refused(refusal);
                     }
-                    if matches!(transfer.action, Action::Atomic(_)) && grid.rng.random() {
-                        break Stop::Yielded;
+                    match transfer.action {
+                        Action::Atomic(AtomicOp::Load) => break Stop::Polled,
+                        Action::Atomic(_) if grid.rng.random() => break Stop::Yielded,
+                        _ => {}
                     }
                 }
                 Op::Meet(meeting) => break Stop::Waiting(meeting),
@@ -147,7 +151,7 @@ impl Transfer {
 
 /// The bits of a scalar. Memory is little-endian, as a GPU's is.
 #[inline]
-fn read(bytes: &[u8]) -> u64 {
+pub fn read(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 

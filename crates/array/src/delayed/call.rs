@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use obsidian_compile::Options;
 use obsidian_ir::Result;
-use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Grid, Outputs, Params, trace_at};
+use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Grid, Outputs, Params, Value, declare_value, trace_at};
 use obsidian_runtime::Region;
 
 use super::cache::{Entry, Request};
 use super::node::Len;
 use super::plan::Plan;
 use super::{Closures, Delayed};
-use crate::{Arguments, Destinations, Kernel, Launch, Returned};
+use crate::{Arguments, Array, Destinations, Kernel, Launch, Returned, ViewMut};
 
 /// The elements that a [`Call`]'s kernel works on.
 #[derive(Clone, Copy)]
@@ -24,6 +24,73 @@ pub struct Input<V> {
     /// [`Call::keep_len_on_device`] has left the length on the device.
     pub capacity: Exp<usize>,
     pub(super) target: Option<GlobalMut<V>>,
+}
+
+impl<V: Value> Input<V> {
+    /// The input with other elements, of the same length.
+    pub fn map<U>(self, f: impl FnOnce(DynPull<V>) -> DynPull<U>) -> Input<U> {
+        Input { xs: f(self.xs), capacity: self.capacity, target: None }
+    }
+
+    /// Whether the length can be less than the capacity.
+    pub fn has_len_on_device(self) -> bool {
+        self.capacity.eq(self.xs.len()).as_const().is_none()
+    }
+}
+
+/// Where [`Call::run_elementwise`] puts its elements: `()` for a new array, or a [`ViewMut`].
+pub trait Destination<'a, T> {
+    /// What the call returns.
+    type Result;
+
+    #[doc(hidden)]
+    fn split(self) -> Option<ViewMut<'a, T>>;
+    #[doc(hidden)]
+    fn result(array: Option<Array<T>>) -> Self::Result;
+}
+
+impl<'a, T> Destination<'a, T> for () {
+    type Result = Array<T>;
+
+    fn split(self) -> Option<ViewMut<'a, T>> {
+        None
+    }
+
+    fn result(array: Option<Array<T>>) -> Array<T> {
+        array.expect("a call with no view makes an array")
+    }
+}
+
+impl<'a, T> Destination<'a, T> for ViewMut<'a, T> {
+    type Result = ();
+
+    fn split(self) -> Option<Self> {
+        Some(self)
+    }
+
+    fn result(_: Option<Array<T>>) {}
+}
+
+/// The parameter for [`Call::value`], and its argument.
+pub struct Given<V>(V);
+
+impl<V> Given<V> {
+    /// The value.
+    pub fn get(self) -> V {
+        self.0
+    }
+}
+
+impl<V: Value> Params for Given<V> {
+    fn declare() -> Self {
+        Self(declare_value())
+    }
+}
+
+impl<T: Element> Arguments<'_, Given<T::Traced>> for Given<T> {
+    fn pass(self, launch: &mut Launch<'_>) {
+        launch.value(self.0);
+    }
 }
 
 /// One launch of an algorithm on a delayed expression, from [`Delayed::call`]. This is how `eval` and
@@ -80,6 +147,31 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     /// Gives the kernel further arguments, as [`run`](crate::DeviceExt::run) does.
     pub fn arguments<B>(self, arguments: B) -> Call<'a, T, K, C, B> {
         Call { input: self.input, settings: self.settings, closures: self.closures, arguments }
+    }
+
+    /// Gives the kernel one element of any type as its further argument.
+    pub fn value<V: Element>(self, value: V) -> Call<'a, T, K, C, Given<V>> {
+        self.arguments(Given(value))
+    }
+
+    /// Launches a kernel whose output has an element for each of the input's. A new array shares a
+    /// length that is on the device, so `build` must size its output by [`Input::capacity`].
+    pub fn run_elementwise<U: Element, D: Destination<'a, U>, P: Params + 'static, O>(
+        self,
+        destination: D,
+        build: impl FnOnce(&mut Grid, Input<T::Traced>, C::Functions, P) -> O,
+    ) -> Result<D::Result>
+    where
+        O: Returned<Results = Array<U>> + 'static,
+        A: Arguments<'a, P>,
+    {
+        if let Some(view) = destination.split() {
+            return self.run_into(view, build).map(|()| D::result(None));
+        }
+        let count = self.input.len.count.cloned();
+        let mut array = self.keep_len_on_device().run(build)?;
+        array.count = count;
+        Ok(D::result(Some(array)))
     }
 
     /// Launches the kernel, and returns its outputs in new arrays. If the device does not have it yet,

@@ -21,7 +21,7 @@ use obsidian_lang::{DynPull, Element, Exp, Grid, IntoValue, Params, Pull, Value,
 use obsidian_runtime::Device;
 use smallvec::SmallVec;
 
-pub use call::{Call, Input};
+pub use call::{Call, Destination, Given, Input};
 pub use closures::{Binary, Closures, Unary};
 pub use convert::{IntoDelayed, Operand};
 pub use extras::{Extras, With};
@@ -184,10 +184,7 @@ impl<'a, T: Element> Delayed<'a, T> {
     /// Like [`eval`](Delayed::eval), with other options than the defaults.
     #[track_caller]
     pub fn eval_with(self, options: Options) -> Result<Array<T>> {
-        let count = self.len.count.cloned();
-        let mut array = self.call("eval", ()).options(options).keep_len_on_device().run(elements)?;
-        array.count = count;
-        Ok(array)
+        self.call("eval", ()).options(options).run_elementwise((), elements)
     }
 
     /// Like [`eval`](Delayed::eval), into an array or a view of the same length.
@@ -225,8 +222,8 @@ impl<'a> Node<'a> {
 }
 
 /// The kernel of `eval`. Past a length that is on the device, it writes zeros.
-fn elements<V: Value>(_: &mut Grid, Input { xs, capacity, .. }: Input<V>, (): (), (): ()) -> DynPull<V> {
-    if capacity.eq(xs.len()).as_const() == Some(true) { xs } else { xs.padded(capacity, V::zeroed()) }
+fn elements<V: Value>(_: &mut Grid, input: Input<V>, (): (), (): ()) -> DynPull<V> {
+    if input.has_len_on_device() { input.xs.padded(input.capacity, V::zeroed()) } else { input.xs }
 }
 
 /// Declares the input that a [`Scalar`] is passed as, and reads it.

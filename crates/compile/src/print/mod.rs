@@ -105,11 +105,7 @@ impl Printer<'_> {
 
     fn buffer_name(&mut self, buffer: BufferId) -> String {
         match self.kernel.buffer(buffer) {
-            Buffer::Global(param) => match self.kernel.signature.arrays[*param].role {
-                Role::Input => format!("in{param}"),
-                Role::Output => format!("out{param}"),
-                Role::Mutable => format!("inout{param}"),
-            },
+            Buffer::Global(param) => self.kernel.signature.arrays[*param].role.name(*param),
             Buffer::Shared(_) | Buffer::Local { .. } => format!("a{}", self.arrays.insert_full(buffer).0),
         }
     }
@@ -129,16 +125,12 @@ impl Printer<'_> {
         for (buffer, array) in (0..).map(BufferId).zip(&signature.arrays) {
             let qualifier = if array.role == Role::Input { "const " } else { "" };
             // Other threads change a mutable array, which `__restrict__` would deny.
-            let aliasing = if array.role == Role::Mutable { "" } else { " __restrict__" };
+            let aliasing = if array.role.is_mutable() { "" } else { " __restrict__" };
             let ty = self.pointee(buffer).map_or("void", c_type);
             params.push(format!("{qualifier}{ty}*{aliasing} {}", self.buffer_name(buffer)));
         }
         for (number, &scalar) in signature.scalars.iter().enumerate() {
-            let array = signature
-                .arrays
-                .iter()
-                .position(|array| array.role != Role::Output && array.len == scalar.exp());
-            let name = array.map_or(format!("arg{number}"), |array| format!("len{array}"));
+            let name = signature.scalar_name(number);
             params.push(format!("{} {name}", c_type(self.kernel.exps.ty(scalar.exp()))));
             self.names.insert(scalar, name);
         }

@@ -214,6 +214,7 @@ impl Printer<'_> {
         let place = self.place(at, 1);
         let operands: Vec<_> = operands.iter().map(|&operand| self.operand(operand)).collect();
         match (at.ty, op) {
+            (ty, AtomicOp::Load) => format!("*(volatile {}*)&{place}", c_type(ty)),
             // CUDA has these only for `unsigned long long`.
             (Ty::F64, AtomicOp::Swap) => {
                 format!(

@@ -11,7 +11,6 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use obsidian_ir::Role;
 use obsidian_ir::spmd::{self, Access, Buffer, Kernel, Stmt};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -27,7 +26,7 @@ pub(crate) fn join_accesses(kernel: &mut Kernel) {
 fn max_bytes(kernel: &Kernel, access: Access) -> Option<usize> {
     let base = match kernel.buffer(access.buffer) {
         Buffer::Global(param) => {
-            (kernel.signature.arrays[*param].role != Role::Mutable).then_some(kernel.alignment)
+            (!kernel.signature.arrays[*param].role.is_mutable()).then_some(kernel.alignment)
         }
         Buffer::Shared(shared) => (!shared.mutable).then_some(VECTOR_BYTES),
         Buffer::Local { .. } => None,

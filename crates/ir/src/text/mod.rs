@@ -9,7 +9,7 @@ mod tree;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{BinOp, ExpId, Exps, Fault, FaultId, Node, Role, Signature, Ty, UnOp, Var, eval};
+use crate::{BinOp, ExpId, Exps, Fault, FaultId, Node, Signature, Ty, UnOp, Var, eval};
 
 /// The most characters of an expression that are printed in place: once, and again.
 const LONGEST: usize = 64;
@@ -83,19 +83,14 @@ impl<'a> Printer<'a> {
 
     /// An array in global memory, by its name in the CUDA C.
     fn param(&self, number: usize) -> String {
-        match self.signature.arrays[number].role {
-            Role::Input => format!("in{number}"),
-            Role::Output => format!("out{number}"),
-            Role::Mutable => format!("inout{number}"),
-        }
+        self.signature.arrays[number].role.name(number)
     }
 
     /// Declares the parameters, and lists what the host checks of them.
     fn params(&mut self) {
         let Signature { arrays, scalars, requirements } = self.signature;
         for (number, &scalar) in scalars.iter().enumerate() {
-            let array = arrays.iter().position(|array| array.role != Role::Output && array.len == scalar.exp());
-            let name = array.map_or(format!("arg{number}"), |array| format!("len{array}"));
+            let name = self.signature.scalar_name(number);
             self.line(format!("param {name}: {}", self.exps.ty(scalar.exp())));
             self.names.insert(scalar, name);
         }

@@ -270,7 +270,7 @@ impl Program {
 
     pub fn is_mutable(&self, id: ArrayId) -> bool {
         match self.array(id).storage {
-            Storage::Param(param) => self.signature.arrays[param].role == crate::Role::Mutable,
+            Storage::Param(param) => self.signature.arrays[param].role.is_mutable(),
             Storage::Team { mutable, .. } => mutable,
         }
     }

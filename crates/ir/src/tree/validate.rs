@@ -80,6 +80,10 @@ impl Validator<'_> {
                 }
                 Level::Block
             }
+            (Stmt::For { body, .. } | Stmt::Loop { body }, Level::Grid) => {
+                refuse_cooperation(program, body)?;
+                level
+            }
             (Stmt::ForAll { .. } | Stmt::Distribute { .. }, _) => return Err(misplaced(level)),
             _ if stmt.place().is_some() && level != Level::Thread => return Err(misplaced(level)),
             _ => level,
@@ -105,6 +109,20 @@ impl Validator<'_> {
         }
         Ok(())
     }
+}
+
+/// Each block draws one ticket in a launch, so blocks cannot cooperate in a loop of the grid.
+fn refuse_cooperation(program: &Program, body: &[Stmt]) -> Result<()> {
+    let Some((scratch, _)) = program.signature.scratch() else { return Ok(()) };
+    let mut used = None;
+    super::visit(body, &mut |stmt| {
+        let array = stmt.place().map(|place| program.array(place.array));
+        used = used.or(array.filter(|array| array.storage == Storage::Param(scratch)));
+    });
+    used.map_or(Ok(()), |array| {
+        Err(Error::build(array.line, "blocks cannot cooperate inside a loop of the grid")
+            .help("loop on the host, and run the kernel once for each trip"))
+    })
 }
 
 fn escaped(what: &str) -> Error {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use obsidian_lang::{Exp, Integer, Length, Number, Pull, Team, Value};
 
-use crate::to_capacity;
+use super::to_capacity;
 
 /// Which of its own element and its partner's a position keeps, given whether it is the higher.
 type Choice<T> = Rc<dyn Fn(T, T, Exp<bool>) -> T>;

@@ -1,0 +1,55 @@
+//! Algorithms on whole arrays. Each takes a delayed expression, which fuses into its kernel.
+
+mod filter;
+mod reduce;
+mod scan;
+
+use obsidian_array::Delayed;
+use obsidian_compile::Options;
+use obsidian_lang::Element;
+
+pub use filter::Filters;
+pub use reduce::Reductions;
+pub use scan::Scans;
+
+type Traced<T> = <T as Element>::Traced;
+
+/// How a scan or a filter spreads an array over blocks. None of it changes a result.
+#[derive(Clone, Copy, Hash)]
+struct Tiling {
+    /// The elements in a tile.
+    size: usize,
+    /// How many tiles ahead of its own a block summarises. `None` if there is only one tile.
+    lag: Option<usize>,
+    width: usize,
+}
+
+impl Tiling {
+    const TILE_BYTES: usize = 32 << 10;
+    const MAX_TILE: usize = 8192;
+    /// Shorter arrays share one kernel.
+    const MIN_TILE: usize = 1024;
+
+    /// For tiles of `T`, as many as there are elements in `xs`.
+    fn new<T>(xs: &Delayed<'_, impl Element>) -> Self {
+        let (len, processors) = (xs.capacity(), xs.device().info().processors);
+        let size = 1 << (Self::TILE_BYTES / size_of::<T>()).clamp(1, Self::MAX_TILE).ilog2();
+        let tiles = len.div_ceil(size);
+        if tiles <= 1 {
+            let size = len.max(Self::MIN_TILE).next_power_of_two().min(size);
+            return Self { size, lag: None, width: (size / 8).max(32) };
+        }
+        // While every tile has a processor to itself, only the time that one takes matters.
+        let per_thread = if tiles <= processors { 16 } else { 32 };
+        let lag = if tiles <= 4 * processors { 0 } else { processors * 3 / 2 };
+        Self {
+            size,
+            lag: Some(lag),
+            width: (size * size_of::<T>().clamp(4, 16) / 4 / per_thread).clamp(32, 512),
+        }
+    }
+
+    fn options(self) -> Options {
+        Options::new().width(self.width.next_power_of_two())
+    }
+}

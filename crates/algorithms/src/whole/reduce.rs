@@ -1,0 +1,218 @@
+//! Reductions in one launch: each block reduces a stretch of tiles, and the last to finish reduces
+//! their results.
+
+use std::hash::Hash;
+use std::panic::Location;
+use std::rc::Rc;
+
+use obsidian_array::{Binary, Closures, Delayed, Input, IntoDelayed, Scalar};
+use obsidian_compile::Options;
+use obsidian_ir::{ErrorKind, Fault, FaultKind, Result};
+use obsidian_lang::{Block, Bounded, DynPull, Element, Exp, Grid, Integer, Number, Pull, Push, Value};
+
+use super::Traced;
+use crate::team::reduce::{End, Reducer, unless_empty};
+use crate::team::tile_len;
+
+/// About as many blocks as a large GPU holds. It shapes the tree, so it is the same on every device.
+const MAX_PARTS: usize = 1024;
+const WIDTH: usize = 256;
+
+/// Reductions of an array, a view or a delayed expression. Each is one launch, and leaves its result
+/// on the device. The order of combining depends on the length alone, so floats repeat exactly.
+///
+/// ```
+/// # use obsidian_gpu::prelude::*;
+/// # let gpu = Device::auto()?;
+/// let x = gpu.upload(&[3.0f32, 1.0, 4.0])?;
+/// assert_eq!((&x * &x).sum()?.get()?, 26.0);
+/// assert_eq!(x.argmax()?.get()?, 2);
+/// assert_eq!(x.count(|v| v.gt(2.0))?.get()?, 2);
+/// # Ok::<(), obsidian_gpu::Error>(())
+/// ```
+pub trait Reductions<'a>: IntoDelayed<'a> {
+    /// Combines the elements by `f`, which must be associative and need not commute. An empty array
+    /// is an error.
+    #[track_caller]
+    fn reduce(
+        self,
+        f: impl FnOnce(Traced<Self::Element>, Traced<Self::Element>) -> Traced<Self::Element>,
+    ) -> Result<Scalar<Self::Element>> {
+        let (xs, f) = (not_empty(self.delayed())?, Binary::new(f)?);
+        run(xs, "reduce", (), &f, |input, f, is_small| {
+            on_grid(input, is_small, Reducer::new(f), |x| checked(input, x))
+        })
+    }
+
+    /// The sum, which is 0 for an empty array. Integers wrap, and half floats are added as `f32`.
+    #[track_caller]
+    fn sum(self) -> Result<Scalar<Self::Element>>
+    where
+        Self::Element: Number,
+    {
+        sum::<Self::Element>(self.delayed())
+    }
+
+    /// The least element, or the first NaN. An empty array is an error.
+    #[track_caller]
+    fn min(self) -> Result<Scalar<Self::Element>>
+    where
+        Self::Element: Number,
+    {
+        extreme(self.delayed(), End::Least)
+    }
+
+    /// The greatest element, or the first NaN. An empty array is an error.
+    #[track_caller]
+    fn max(self) -> Result<Scalar<Self::Element>>
+    where
+        Self::Element: Number,
+    {
+        extreme(self.delayed(), End::Greatest)
+    }
+
+    /// The index of the first element that [`min`](Reductions::min) would give.
+    #[track_caller]
+    fn argmin(self) -> Result<Scalar<usize>>
+    where
+        Self::Element: Number,
+    {
+        position(self.delayed(), End::Least, |index, _| index)
+    }
+
+    /// The index of the first element that [`max`](Reductions::max) would give.
+    #[track_caller]
+    fn argmax(self) -> Result<Scalar<usize>>
+    where
+        Self::Element: Number,
+    {
+        position(self.delayed(), End::Greatest, |index, _| index)
+    }
+
+    /// Whether any element passes `test`.
+    #[track_caller]
+    fn any(self, test: impl FnOnce(Traced<Self::Element>) -> Exp<bool>) -> Result<Scalar<bool>> {
+        vote(self.map(test), false)
+    }
+
+    /// Whether every element passes `test`.
+    #[track_caller]
+    fn all(self, test: impl FnOnce(Traced<Self::Element>) -> Exp<bool>) -> Result<Scalar<bool>> {
+        vote(self.map(test), true)
+    }
+
+    /// How many elements pass `test`.
+    #[track_caller]
+    fn count(self, test: impl FnOnce(Traced<Self::Element>) -> Exp<bool>) -> Result<Scalar<usize>> {
+        sum(self.map(test).cast())
+    }
+}
+
+impl<'a, X: IntoDelayed<'a>> Reductions<'a> for X {}
+
+#[track_caller]
+fn sum<T: Number>(xs: Delayed<'_, T>) -> Result<Scalar<T>> {
+    run(xs, "sum", (), (), |input, (), is_small| {
+        let finish = |sum: Exp<T::Sum>| input.xs.len().eq(0).select(T::ZERO, sum.cast::<T>());
+        on_grid(input.map(|xs| xs.map(Exp::cast)), is_small, Reducer::sum(), finish)
+    })
+}
+
+/// `unanimous` is the result unless some vote differs from it.
+#[track_caller]
+fn vote(votes: Delayed<'_, bool>, unanimous: bool) -> Result<Scalar<bool>> {
+    run(votes, "vote", unanimous, (), |input, (), is_small| {
+        let dissent = input.map(|votes| votes.map(move |vote| vote.ne(unanimous).cast::<u32>()));
+        on_grid(dissent, is_small, End::Greatest.values(), |any| any.ne(0).ne(unanimous))
+    })
+}
+
+#[track_caller]
+fn extreme<T: Number>(xs: Delayed<'_, T>, end: End) -> Result<Scalar<T>> {
+    if T::IS_FLOAT {
+        return position(xs, end, |_, extreme| extreme);
+    }
+    run(not_empty(xs)?, "extreme", end, (), |input, (), is_small| {
+        on_grid(input, is_small, end.values(), |x| checked(input, x))
+    })
+}
+
+/// What `pick` makes of the first extreme and its index.
+#[track_caller]
+fn position<T: Number, R: Value, F: FnOnce(Exp<usize>, Exp<T>) -> R + 'static>(
+    xs: Delayed<'_, T>,
+    end: End,
+    pick: F,
+) -> Result<Scalar<R::Host>> {
+    fn indexed_by<I: Integer, T: Number, R: Value>(
+        (input, is_small): (Input<Exp<T>>, bool),
+        end: End,
+        pick: impl FnOnce(Exp<usize>, Exp<T>) -> R,
+    ) -> Push<Grid, R> {
+        let pairs = input.map(|xs| xs.enumerate().map(|(i, x)| (i.cast::<I>(), x)));
+        on_grid(pairs, is_small, end.positions(), |(index, x)| checked(input, pick(index.cast(), x)))
+    }
+    let is_short = u32::try_from(xs.capacity()).is_ok();
+    let key = (end, is_short, std::any::TypeId::of::<F>());
+    run(not_empty(xs)?, "position", key, (), |input, (), is_small| match is_short {
+        true => indexed_by::<u32, T, R>((input, is_small), end, pick),
+        false => indexed_by::<usize, T, R>((input, is_small), end, pick),
+    })
+}
+
+/// Refuses on the host an array that is known to be empty.
+#[track_caller]
+fn not_empty<T: Element>(xs: Delayed<'_, T>) -> Result<Delayed<'_, T>> {
+    if xs.capacity() == 0 {
+        xs.try_len()?;
+        return Err(Fault { kind: FaultKind::Empty, line: Location::caller() }.error(
+            ErrorKind::Argument,
+            [0; 2],
+            "",
+        ));
+    }
+    Ok(xs)
+}
+
+/// Refuses on the device an array whose length is there, and is 0.
+fn checked<V: Value>(input: Input<impl Value>, value: V) -> V {
+    if input.has_len_on_device() { unless_empty(input.xs.len(), value) } else { value }
+}
+
+/// Launches the kernel that `build` describes. That is told whether the array has at most 8192 elements.
+#[track_caller]
+fn run<T: Element, R: Value, C: Closures>(
+    xs: Delayed<'_, T>,
+    name: &'static str,
+    key: impl Hash,
+    closures: C,
+    build: impl FnOnce(Input<T::Traced>, C::Functions, bool) -> Push<Grid, R>,
+) -> Result<Scalar<R::Host>> {
+    let is_small = xs.capacity() <= 2 * tile_len::<Block, (Exp<usize>, T::Traced)>();
+    let call = xs.call(name, (key, is_small)).options(Options::new().width(WIDTH)).keep_len_on_device();
+    call.closures(closures).run(|_, input, functions, ()| build(input, functions, is_small))?.into_scalar()
+}
+
+fn on_grid<T: Value, R: Value>(
+    Input { xs, capacity, .. }: Input<T>,
+    is_small: bool,
+    reducer: Reducer<T>,
+    finish: impl FnOnce(T) -> R,
+) -> Push<Grid, R> {
+    // Two tiles are combined alike by one block and by two.
+    if is_small {
+        return Push::one_block(|b| finish(reducer.over(b, xs)));
+    }
+    let (size, reducer) = (tile_len::<Block, T>(), Rc::new(reducer));
+    let parts = Pull::range(Bounded::new(capacity.div_ceil(size), MAX_PARTS));
+    parts.per_block_then(
+        |b, part| reducer.over(b, stretch(xs, size, part)),
+        |b, results| finish(reducer.over(b, results.take(Bounded::new(xs.len().div_ceil(size), MAX_PARTS)))),
+    )
+}
+
+/// One tile for each part, or an even share of the tiles if there are too many for that.
+pub(super) fn stretch<T: Value>(xs: DynPull<T>, size: usize, part: Exp<usize>) -> DynPull<T> {
+    let start = |part: Exp<usize>| part * xs.len().div_ceil(size).max(MAX_PARTS) / MAX_PARTS * size;
+    xs.take(start(part + 1)).skip(start(part))
+}

@@ -78,3 +78,15 @@ fn a_team_of_one_reuses_shared_memory() -> Result<()> {
     assert_eq!(results, Vec::from_iter((5..261).rev()));
     Ok(())
 }
+
+#[test]
+fn warps_without_work_get_no_shared_memory() -> Result<()> {
+    let options = Options::new().plain().width(1024).shared_bytes(2 * 4 * 100);
+    let kernel = Kernel::with_options("idle", options, |xs: DynPull<Exp<u32>>| {
+        xs.chunks_exact(200).per_block(|_, tile| tile.chunks_exact(100).per_warp(|w, row| w.compute(row).rev()))
+    })?;
+    let gpu = Device::auto()?;
+    let results = gpu.run(&kernel, &gpu.upload(&Vec::from_iter(0..200u32))?)?.to_vec()?;
+    assert_eq!(results, Vec::from_iter((0..100).rev().chain((100..200).rev())));
+    Ok(())
+}

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Needs every barrier in place: bytes are free only once a barrier follows their last use. Each
-//! team has a region of its own, and so has each warp of a wider team. Packing is greedy, so the
+//! team has a region of its own, and so has each working warp of a wider team. Packing is greedy, so the
 //! total is not always the least.
 
 use std::cmp::Reverse;
@@ -42,6 +42,7 @@ pub(crate) fn run(kernel: &mut Kernel) {
         regions.entry(Reverse(shared.width)).or_default().push((buffer, bytes(shared)));
     }
     for (Reverse(width), buffers) in regions {
+        let users = buffers.iter().filter_map(|&(buffer, _)| Some(shared(kernel, buffer)?.groups)).max();
         let placed = pack(&graph, buffers);
         let size = placed.values().map(|bytes| bytes.end).max().unwrap_or(0);
         let (copies, stride) = (kernel.threads / width, stride(size, width));
@@ -51,7 +52,7 @@ pub(crate) fn run(kernel: &mut Kernel) {
                     (kernel.shared_bytes + bytes.start, if copies > 1 { stride } else { 0 });
             }
         }
-        kernel.shared_bytes += (copies - 1) * stride + size;
+        kernel.shared_bytes += (users.unwrap_or(1) - 1) * stride + size;
     }
 }
 

@@ -22,6 +22,8 @@ use crate::plan::Plan;
 struct Team {
     level: Level,
     width: usize,
+    /// How many such teams of a CUDA block can have work.
+    groups: usize,
     /// The thread's number within the team.
     t: ExpId,
 }
@@ -76,7 +78,7 @@ pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) 
         program,
         target,
         kernel,
-        team: Team { level: Level::Grid, width: plan.width, t },
+        team: Team { level: Level::Grid, width: plan.width, groups: threads / plan.width, t },
         out: Vec::new(),
         buffers: FxHashMap::default(),
         registers: FxHashMap::default(),
@@ -266,7 +268,13 @@ impl Lowering<'_> {
             let width = outer.width.min(WARP_SIZE);
             let (warp, warps) =
                 (exps.with_const(BinOp::Div, outer.t, width as u64), (outer.width / width) as u64);
-            inner = Team { level: Level::Warp, width, t: exps.with_const(BinOp::Rem, outer.t, width as u64) };
+            let groups = outer.groups * exps.range(count).max.clamp(1, warps) as usize;
+            inner = Team {
+                level: Level::Warp,
+                width,
+                groups,
+                t: exps.with_const(BinOp::Rem, outer.t, width as u64),
+            };
             workers = [warp, exps.constant(Ty::U32, warps)];
             // A partial last warp sits out.
             (is_whole, is_once) = (exps.with_const(BinOp::Lt, warp, warps), false);
@@ -294,6 +302,7 @@ impl Lowering<'_> {
                 ty,
                 len: copy.len(),
                 width: self.team.width,
+                groups: self.team.groups,
                 offset: 0,
                 stride: 0,
                 mutable,

@@ -31,6 +31,8 @@ pub struct Shared {
     pub ty: Ty,
     pub len: usize,
     pub width: usize,
+    /// How many groups, from the first on, can use it. The others get no bytes.
+    pub groups: usize,
     pub offset: usize,
     pub stride: usize,
     /// Whether an element can be written more than once after an `Allocate`.

@@ -73,8 +73,16 @@ impl Example {
         let x = bump.load(0);
         let kernel = &mut bump.kernel;
         let line = Location::caller();
-        let shared =
-            Shared { ty: Ty::U32, len, width: THREADS, offset: 0, stride: bytes, mutable: false, line };
+        let shared = Shared {
+            ty: Ty::U32,
+            len,
+            width: THREADS,
+            groups: 1,
+            offset: 0,
+            stride: bytes,
+            mutable: false,
+            line,
+        };
         kernel.buffers.push(spmd::Buffer::Shared(shared));
         kernel.shared_bytes = bytes;
         let (buffer, index) = (BufferId(1), kernel.thread.exp());

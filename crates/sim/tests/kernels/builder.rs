@@ -66,7 +66,16 @@ impl Builder {
     #[track_caller]
     pub fn shared(&mut self, ty: Ty, len: usize, width: usize, offset: usize) -> BufferId {
         let (stride, line) = (len * ty.size(), Location::caller());
-        let id = self.buffer(Buffer::Shared(Shared { ty, len, width, offset, stride, mutable: true, line }));
+        let id = self.buffer(Buffer::Shared(Shared {
+            ty,
+            len,
+            width,
+            groups: self.kernel.threads / width,
+            offset,
+            stride,
+            mutable: true,
+            line,
+        }));
         self.push(Stmt::Allocate(id));
         id
     }

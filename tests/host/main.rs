@@ -3,6 +3,8 @@
 mod algorithms;
 mod arrays;
 mod delayed;
+mod graphs;
+mod streams;
 
 use obsidian_gpu::prelude::*;
 use obsidian_gpu::{Error, ErrorKind};

@@ -31,3 +31,7 @@ mod language {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/from-obsidian.md")]
 mod from_obsidian {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/interop.md")]
+mod interop {}

@@ -5,6 +5,10 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod calls;
+#[allow(dead_code)]
+mod kernels;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -58,20 +62,32 @@ fn build_mock(output: &Path, flags: &[&str]) {
     assert!(rustc.status().unwrap().success());
 }
 
-/// Checks that the child prints each of `expected`, and nothing of a panic.
-#[track_caller]
-fn assert_machine(driver: Library, nvrtc: Library, variables: &[(&str, &str)], expected: &[&str]) {
+/// A child process that runs one test of this file.
+fn child(test: &str, driver: Library, nvrtc: Library) -> Command {
     let folders = [FOLDERS.join(format!("cuda-{driver:?}")), FOLDERS.join(format!("nvrtc-{nvrtc:?}"))];
-    let output = Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", "the_first_gpu_is_the_default", "--nocapture"])
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .args(["--exact", test, "--nocapture"])
         .env(CHILD, "1")
         .env("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap())
-        .env_remove("OBSIDIAN_DEVICE")
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
+        .env("OBSIDIAN_CACHE_DIR", "")
+        .env_remove("OBSIDIAN_DEVICE");
+    command
+}
+
+/// What the child prints, which is nothing of a panic.
+#[track_caller]
+fn printed(child: &mut Command) -> String {
+    let output = child.output().unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && stderr.is_empty(), "{stdout}{stderr}");
+    stdout.into()
+}
+
+/// Checks that the child prints each of `expected`.
+#[track_caller]
+fn assert_machine(driver: Library, nvrtc: Library, variables: &[(&str, &str)], expected: &[&str]) {
+    let stdout = printed(child("the_first_gpu_is_the_default", driver, nvrtc).envs(variables.iter().copied()));
     for text in expected {
         assert!(stdout.contains(text), "no {text:?} in {stdout}");
     }

@@ -33,7 +33,15 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(crate) fn open(ordinal: usize) -> Result<(Self, DeviceInfo)> {
         let info = usable(ordinal)?;
-        let stream = CudaContext::new(ordinal).and_then(|context| context.new_stream());
+        let stream = CudaContext::new(ordinal).and_then(|context| {
+            // With tracking on, cudarc waits for the whole GPU here, which ruins any capture on it.
+            // SAFETY: the context is new, so it has no slices to track.
+            unsafe { context.disable_event_tracking() };
+            let stream = context.new_stream();
+            // SAFETY: it still has none.
+            unsafe { context.enable_event_tracking() };
+            stream
+        });
         Ok((Self { stream: stream.doing(format_args!("open {info}"))? }, info))
     }
 

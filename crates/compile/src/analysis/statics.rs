@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use obsidian_ir::{BinOp, ExpId, Exps, Node, Ty, UnOp, Var};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::Domain;
 
 /// Remembers which expressions are made only of nodes that pass one test.
 #[derive(Default)]
@@ -27,6 +31,8 @@ pub(crate) struct Statics {
     counters: FxHashSet<Var>,
     made_of: MadeOf,
     bounds: FxHashMap<ExpId, Bounds>,
+    /// The counters among each expression's parts.
+    uses: FxHashMap<ExpId, SmallVec<[Var; 4]>>,
 }
 
 /// Two static conditions: one that implies a condition, and one that it implies.
@@ -46,6 +52,32 @@ impl Statics {
         let test =
             |node| if let Node::Var(var) = node { self.counters.contains(&var) } else { Node::is_exact(node) };
         self.made_of.only(exps, exp, test)
+    }
+
+    /// Only those counters of `domain` that `roots` use.
+    pub(crate) fn used(
+        &mut self,
+        exps: &Exps,
+        domain: &Domain,
+        roots: impl IntoIterator<Item = ExpId>,
+    ) -> Domain {
+        let roots: Vec<_> = roots.into_iter().collect();
+        for exp in exps.reachable(roots.iter().copied(), |exp| self.uses.contains_key(&exp)) {
+            let uses = match exps.node(exp) {
+                Node::Var(var) => self.counters.get(&var).copied().into_iter().collect(),
+                node => node
+                    .operands()
+                    .iter()
+                    .map(|operand| &self.uses[operand])
+                    .kmerge()
+                    .dedup()
+                    .copied()
+                    .collect(),
+            };
+            self.uses.insert(exp, uses);
+        }
+        let is_used = |(counter, _): &(Var, usize)| roots.iter().any(|root| self.uses[root].contains(counter));
+        Domain(domain.0.iter().copied().filter(is_used).collect())
     }
 
     /// What can be said of a condition without its data.

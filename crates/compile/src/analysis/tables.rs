@@ -8,11 +8,11 @@ use rustc_hash::FxHashMap;
 
 /// The most values that one set of tables holds. Past it, expressions count as unknown.
 const MAX_VALUES: usize = 1 << 24;
-/// How many points of a large domain are evaluated at a time.
+/// The most points of a large domain that are evaluated at a time.
 const BATCH: usize = 1 << 10;
 
 /// Counters and their counts, outermost first. Its points are numbered in the order of the loops.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Domain(pub(crate) Vec<(Var, usize)>);
 
 impl Domain {
@@ -21,14 +21,6 @@ impl Domain {
 
     pub(crate) fn points(&self) -> usize {
         self.0.iter().fold(1, |points, &(_, count)| points.saturating_mul(count))
-    }
-
-    /// Only the counters that `roots` use.
-    pub(crate) fn used_by(&self, exps: &Exps, roots: impl IntoIterator<Item = ExpId>) -> Self {
-        let parts = exps.reachable(roots, |_| false);
-        Self(
-            self.0.iter().filter(|(counter, _)| parts.binary_search(&counter.exp()).is_ok()).copied().collect(),
-        )
     }
 
     pub(crate) fn then(&self, inner: &Self) -> Self {
@@ -52,13 +44,26 @@ impl Domain {
         roots: [ExpId; N],
         mut visit: impl FnMut(usize, [u64; N]) -> Result<(), E>,
     ) -> Option<Result<(), E>> {
+        self.scan_columns(exps, &roots, |start, columns| {
+            (0..columns[0].len())
+                .try_for_each(|row| visit(start + row, std::array::from_fn(|root| columns[root][row])))
+        })
+    }
+
+    /// Like [`scan`](Domain::scan), a batch of points at a time: `visit` gets the first of them, and
+    /// a column for each root.
+    pub(crate) fn scan_columns<E>(
+        &self,
+        exps: &Exps,
+        roots: &[ExpId],
+        mut visit: impl FnMut(usize, &[Rc<[u64]>]) -> Result<(), E>,
+    ) -> Option<Result<(), E>> {
         let points = Some(self.points()).filter(|&points| points <= Self::MAX_POINTS)?;
-        for start in (0..points).step_by(BATCH) {
-            let batch = start..points.min(start + BATCH);
-            let mut tables = Tables::new(self, batch.clone());
+        let batch = (MAX_VALUES / exps.reachable(roots.iter().copied(), |_| false).len()).clamp(1, BATCH);
+        for start in (0..points).step_by(batch) {
+            let mut tables = Tables::new(self, start..points.min(start + batch));
             let columns: Vec<_> = roots.iter().map(|&root| tables.of(exps, root)).collect::<Option<_>>()?;
-            let row = |point| std::array::from_fn(|root| columns[root][point - start]);
-            if let Err(error) = batch.into_iter().try_for_each(|point| visit(point, row(point))) {
+            if let Err(error) = visit(start, &columns) {
                 return Some(Err(error));
             }
         }

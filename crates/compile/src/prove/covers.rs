@@ -11,7 +11,9 @@ pub(super) fn run(program: &mut Program, statics: &mut Statics) -> Result<()> {
     Path::start().walk(&mut program.exps, &program.body, &mut |exps, stmt, path| match stmt {
         Stmt::Cover { id, len, line, body } => {
             let claims = claims(exps, statics, *id, body)?;
-            prove(exps, &claims, *len, &path.counters, line)
+            // An index may also depend on the loops around the array. Each of their trips is proved apart.
+            let roots = claims.iter().flat_map(|claim| [claim.index, claim.path.guard]);
+            prove(exps, &claims, *len, &statics.used(exps, &path.counters, roots), line)
         }
         _ => Ok(()),
     })?;
@@ -47,14 +49,12 @@ fn claims(exps: &mut Exps, statics: &mut Statics, id: CoverId, body: &[Stmt]) ->
     Ok(claims)
 }
 
-fn prove(exps: &Exps, claims: &[Claim], len: usize, enclosing: &Domain, line: SourceLine) -> Result<()> {
+fn prove(exps: &Exps, claims: &[Claim], len: usize, trips: &Domain, line: SourceLine) -> Result<()> {
     const ONCE: &str = "a push array writes each of its indices exactly once";
     let too_large = || {
         Error::build(line, format!("this push array takes more than {} steps to prove", Domain::MAX_POINTS))
             .help("write it for one chunk, and run that with `per_block` or `sequentially`")
     };
-    // An index may also depend on the loops around the array. Each of their trips is proved apart.
-    let trips = enclosing.used_by(exps, claims.iter().flat_map(|claim| [claim.index, claim.path.guard]));
     let elements = Some(trips.points().saturating_mul(len)).filter(|&elements| elements <= Domain::MAX_POINTS);
     let mut writers: Vec<Option<(u32, u32)>> = vec![None; elements.ok_or_else(too_large)?];
     for (number, claim) in claims.iter().enumerate() {

@@ -1,9 +1,9 @@
 //! Proves that workers which run at once never meet at an element of a mutable array, unless all
 //! of them only load it or all use atomics.
 //!
-//! Within one parallel statement, every index must be one common base plus a static offset. With a
-//! static number of workers the offsets are evaluated. Otherwise the base must give each worker a
-//! window of its own, which the offsets stay inside.
+//! Within one parallel statement, every index must be one common base plus a static offset. Either
+//! the base gives each worker a window of its own, which the offsets stay inside; or the number of
+//! workers is static, and the offsets are evaluated for each. A lone worker needs no proof.
 
 use std::collections::BTreeMap;
 
@@ -25,6 +25,8 @@ enum Kind {
 }
 
 impl Kind {
+    const ALL: [Self; 3] = [Self::Load, Self::Store, Self::Atomic];
+
     fn races_with(self, other: Self) -> bool {
         self != other || self == Kind::Store
     }
@@ -122,68 +124,120 @@ struct Split {
     possibly: ExpId,
 }
 
+impl Split {
+    fn roots(&self) -> [ExpId; 2] {
+        [self.possibly, self.offset]
+    }
+}
+
 impl Workers<'_> {
     fn prove_apart(&self, exps: &mut Exps, statics: &mut Statics, accesses: &[Access]) -> Result<()> {
-        let unproved = |access: &Access| {
-            Error::build(access.line, "cannot prove that no other thread uses this element at the same time").help(
-                "index by the worker's own position, use atomics throughout, or load in one step and store in the next",
-            )
-        };
-        let splits: Vec<_> = accesses.iter().map(|access| self.split(exps, statics, access)).collect();
-        let first = &splits[0];
-        let mut varies = self.varies();
-        for (access, split) in accesses.iter().zip(&splits) {
-            if (split.base, split.window) != (first.base, first.window) || varies(exps, split.base) {
-                return Err(unproved(access));
-            }
+        // Windows come first, since their cost does not grow with the number of workers.
+        let by_windows = self.by_windows(exps, accesses);
+        match self.count {
+            Some(count) if by_windows.is_err() => match self.is_alone(exps, statics, accesses, count) {
+                true => Ok(()),
+                false => self.by_elements(exps, statics, accesses, count),
+            },
+            _ => by_windows,
         }
-        let trips =
-            self.enclosing.used_by(exps, splits.iter().flat_map(|split| [split.offset, split.possibly]));
-        let workers = Domain(self.count.into_iter().collect());
-        let window = (first.window as i64).unsigned_abs();
-        let mut users: FxHashMap<(usize, u64), Vec<(usize, &Access)>> = FxHashMap::default();
-        let mut spans: FxHashMap<usize, (i64, i64)> = FxHashMap::default();
+    }
+
+    fn by_windows(&self, exps: &mut Exps, accesses: &[Access]) -> Result<()> {
+        // Only the counters within a worker are static here. The others stay in the base.
+        let mut statics = Statics::default();
+        let counters = accesses.iter().flat_map(|access| &access.path.counters.0);
+        counters.for_each(|&(counter, _)| statics.add_counter(counter));
+        let splits = self.splits(exps, &mut statics, accesses)?;
+        let window = Some((splits[0].window as i64).unsigned_abs()).filter(|&window| window <= MAX_WINDOW);
+        let (mut low, mut high) = (i64::MAX, i64::MIN);
         for (access, split) in accesses.iter().zip(&splits) {
-            let steps = access.path.counters.used_by(exps, [split.offset, split.possibly]);
-            let (per_worker, per_trip) = (steps.points(), workers.then(&steps).points());
-            let verdict = trips.then(&workers).then(&steps).scan(
-                exps,
-                [split.possibly, split.offset],
-                |point, [runs, offset]| {
-                    let (trip, worker) = (point / per_trip, point % per_trip / per_worker);
-                    if runs == 0 {
-                        return Ok(());
-                    }
-                    if self.count.is_none() {
-                        let (low, high) = spans.entry(trip).or_insert((offset as i64, offset as i64));
-                        (*low, *high) = ((*low).min(offset as i64), (*high).max(offset as i64));
-                        return if high.abs_diff(*low) < window && window <= MAX_WINDOW {
-                            Ok(())
-                        } else {
-                            Err(unproved(access))
-                        };
-                    }
-                    let earlier = users.entry((trip, offset)).or_default();
-                    if let Some(&(other, _)) =
-                        earlier.iter().find(|(other, by)| *other != worker && by.kind.races_with(access.kind))
-                    {
-                        return Err(collision(
-                            access.line,
-                            [other, worker],
-                            exps.as_const(first.base).map(|_| offset),
-                        ));
-                    }
-                    // Two workers of each kind are enough to differ from any third.
-                    let alike = earlier.iter().filter(|(_, by)| by.kind == access.kind);
-                    if alike.clone().count() < 2 && alike.into_iter().all(|&(other, _)| other != worker) {
-                        earlier.push((worker, access));
-                    }
-                    Ok(())
-                },
-            );
+            let steps = statics.used(exps, &access.path.counters, split.roots());
+            let verdict = steps.scan(exps, split.roots(), |_, [runs, offset]| {
+                if runs == 0 {
+                    return Ok(());
+                }
+                (low, high) = (low.min(offset as i64), high.max(offset as i64));
+                if Some(high.abs_diff(low)) < window { Ok(()) } else { Err(unproved(access)) }
+            });
             verdict.ok_or_else(|| unproved(access))??;
         }
         Ok(())
+    }
+
+    /// Whether the guards let only one worker make any of the accesses.
+    fn is_alone(
+        &self,
+        exps: &mut Exps,
+        statics: &mut Statics,
+        accesses: &[Access],
+        count: (Var, usize),
+    ) -> bool {
+        let mut only = None;
+        accesses.iter().all(|access| {
+            let possibly = statics.bounds(exps, access.path.guard).possibly;
+            let others = statics.used(exps, &self.enclosing.then(&access.path.counters), [possibly]);
+            let verdict = others.then(&Domain(vec![count])).scan(exps, [possibly], |point, [runs]| {
+                let worker = point % count.1;
+                if runs == 0 || *only.get_or_insert(worker) == worker { Ok(()) } else { Err(()) }
+            });
+            verdict == Some(Ok(()))
+        })
+    }
+
+    fn by_elements(
+        &self,
+        exps: &mut Exps,
+        statics: &mut Statics,
+        accesses: &[Access],
+        count: (Var, usize),
+    ) -> Result<()> {
+        let splits = self.splits(exps, statics, accesses)?;
+        let trips = statics.used(exps, self.enclosing, splits.iter().flat_map(Split::roots));
+        // The worker stays in the base if its count became static only when a check was erased.
+        if splits[0].window != 0 {
+            return Err(unproved(&accesses[0]));
+        }
+        // For each element and kind of access, two workers: enough to differ from any third.
+        let mut users: FxHashMap<(usize, u64), [[Option<u32>; 2]; Kind::ALL.len()]> = FxHashMap::default();
+        for (access, split) in accesses.iter().zip(&splits) {
+            let steps = statics.used(exps, &access.path.counters, split.roots());
+            let domain = trips.then(&Domain(vec![count])).then(&steps);
+            let verdict = domain.scan(exps, split.roots(), |point, [runs, offset]| {
+                if runs == 0 {
+                    return Ok(());
+                }
+                let (trip, worker) =
+                    (point / steps.points() / count.1, (point / steps.points() % count.1) as u32);
+                let earlier = users.entry((trip, offset)).or_default();
+                let rivals = Kind::ALL.into_iter().filter(|kind| kind.races_with(access.kind));
+                if let Some(other) =
+                    rivals.flat_map(|kind| earlier[kind as usize]).flatten().find(|&other| other != worker)
+                {
+                    let element = (exps.as_const(split.base) == Some(0)).then_some(offset);
+                    return Err(collision(access.line, [other, worker], element));
+                }
+                let [first, second] = &mut earlier[access.kind as usize];
+                if *first.get_or_insert(worker) != worker {
+                    *second = Some(worker);
+                }
+                Ok(())
+            });
+            verdict.ok_or_else(|| unproved(access))??;
+        }
+        Ok(())
+    }
+
+    /// The indices, if they have one base and window.
+    fn splits(&self, exps: &mut Exps, statics: &mut Statics, accesses: &[Access]) -> Result<Vec<Split>> {
+        let splits: Vec<_> = accesses.iter().map(|access| self.split(exps, statics, access)).collect();
+        let mut varies = self.varies();
+        for (access, split) in accesses.iter().zip(&splits) {
+            if (split.base, split.window) != (splits[0].base, splits[0].window) || varies(exps, split.base) {
+                return Err(unproved(access));
+            }
+        }
+        Ok(splits)
     }
 
     fn split(&self, exps: &mut Exps, statics: &mut Statics, access: &Access) -> Split {
@@ -214,7 +268,13 @@ impl Workers<'_> {
     }
 }
 
-fn collision(line: SourceLine, [first, second]: [usize; 2], element: Option<u64>) -> Error {
+fn unproved(access: &Access) -> Error {
+    Error::build(access.line, "cannot prove that no other thread uses this element at the same time").help(
+        "index by the worker's own position, use atomics throughout, or load in one step and store in the next",
+    )
+}
+
+fn collision(line: SourceLine, [first, second]: [u32; 2], element: Option<u64>) -> Error {
     let element = element.map_or("the same element".into(), |element| format!("element {element}"));
     Error::build(line, format!("steps {first} and {second} run at the same time, and race for {element}"))
         .help("use atomics throughout, or read a `snapshot` of the array and store to the array itself")

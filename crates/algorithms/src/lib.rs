@@ -7,4 +7,4 @@ mod team;
 mod whole;
 
 pub use team::Collectives;
-pub use whole::{Filters, Reductions, Scans};
+pub use whole::{Filters, Histograms, Reductions, Scans};

@@ -1,6 +1,8 @@
 //! Algorithms on whole arrays. Each takes a delayed expression, which fuses into its kernel.
 
+mod bins;
 mod filter;
+mod histogram;
 mod reduce;
 mod scan;
 
@@ -9,6 +11,7 @@ use obsidian_compile::Options;
 use obsidian_lang::Element;
 
 pub use filter::Filters;
+pub use histogram::Histograms;
 pub use reduce::Reductions;
 pub use scan::Scans;
 

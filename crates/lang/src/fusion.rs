@@ -95,24 +95,26 @@ impl Trace {
                     continue;
                 }
                 let mut node = exps.node(exp);
-                let operands = node.operands();
-                if let Some(&operand) = operands.iter().find(|&&operand| !is_done(operand)) {
-                    pending.push(operand);
+                let mut operands = node.operands_mut();
+                if let Some(operand) = operands.iter().find(|operand| !is_done(***operand)) {
+                    pending.push(**operand);
                     continue;
                 }
                 let mut operand_numbers = [0; 4];
-                for (number, operand) in operand_numbers.iter_mut().zip(operands) {
+                for (number, operand) in operand_numbers.iter_mut().zip(&mut operands) {
+                    let operand = std::mem::replace(*operand, ExpId::FALSE);
                     *number = match exps.node(operand) {
                         Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, Unhashed(bits))),
                         _ => numbers[operand.index()],
                     };
                 }
+                drop(operands);
                 if let Node::Check { condition, .. } = &mut node {
                     trace.faults.push(program.faults[condition.fault.0 as usize].clone());
                     condition.fault = FaultId(trace.faults.len() as u32 - 1);
                 }
-                numbers[exp.index()] =
-                    push(&mut trace.steps, Step::Operation(node.map(|_| ExpId::FALSE), operand_numbers));
+                numbers[exp.index()] = push(&mut trace.steps, Step::Operation(node, operand_numbers));
+                pending.pop();
             }
             let number = match exps.node(result) {
                 Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, Unhashed(bits))),

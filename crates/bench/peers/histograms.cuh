@@ -4,7 +4,7 @@
 
 #include "team.cuh"
 
-// `bins` in src/task.rs.
+// `bins` in src/tiles/task.rs.
 template <int N> constexpr int BINS = N < 256 ? N : 256;
 
 // CUB has no histogram for a warp, but `Composite` with atomics involves no other thread, so it serves any team.

@@ -1,4 +1,5 @@
 // Every configuration that the benchmark tries, and the C interface through which it finds them.
+#define CCCL_DISABLE_NVTX
 #include <cub/version.cuh>
 
 #include "compactions.cuh"
@@ -8,6 +9,7 @@
 #include "scans.cuh"
 #include "short_tiles.cuh"
 #include "sorts.cuh"
+#include "whole_arrays.cuh"
 
 // `Entry` in src/peers.rs has the same fields.
 struct Entry {
@@ -16,6 +18,8 @@ struct Entry {
   size_t tile;
   size_t outputs;  // For each tile.
   cudaError_t (*call)(const Call&);
+  size_t more_outputs = 0;    // For the whole call.
+  size_t longest = SIZE_MAX;  // Past this length it stands no chance, and is not tried.
 };
 
 // In a name, "32x8" is 32 threads with 8 items each.
@@ -42,12 +46,27 @@ struct Entry {
 #define SERIAL_SORT(N) {"sort", "StableOddEvenSort 1x" #N, N, N, launch<1, tile_a_thread<N, SerialSort>>}
 
 static const Entry ENTRIES[] = {
-    {"read", "read kernel x2", 1, 0, launch_stream<2, false>},
-    {"read", "read kernel x4", 1, 0, launch_stream<4, false>},
-    {"read", "read kernel x8", 1, 0, launch_stream<8, false>},
+    {"read", "read kernel x2", 1, 0, launch_stream<2, false>, 1},
+    {"read", "read kernel x4", 1, 0, launch_stream<4, false>, 1},
+    {"read", "read kernel x8", 1, 0, launch_stream<8, false>, 1},
     {"copy", "copy kernel x1", 1, 1, launch_stream<1, true>},
     {"copy", "copy kernel x4", 1, 1, launch_stream<4, true>},
     {"copy", "cudaMemcpyAsync", 1, 1, device_memcpy},
+
+    {"map", "DeviceTransform", 1, 1, on_floats<map_by_transform>},
+    {"map", "DeviceFor", 1, 1, on_floats<map_by_index>},
+    {"sum", "DeviceReduce", 1, 0, on_floats<sum_by_tree>, 1},
+    {"sum", "DeviceReduce, atomics", 1, 0, on_floats<sum_by_atomics>, 1},
+    {"sum", "DeviceSegmentedReduce", 1, 0, on_floats<sum_as_segment>, 1, 1 << 20},
+    {"argmax", "DeviceReduce", 1, 0, on_floats<argmax_apart>, 3},
+    {"argmax", "DeviceReduce, one pair", 1, 0, on_floats<argmax_as_pair>, 2},
+    {"argmax", "DeviceSegmentedReduce", 1, 0, on_floats<argmax_as_segment>, 2, 1 << 20},
+    {"scan", "DeviceScan", 1, 1, on_floats<scan_by_lookback>},
+    {"scan", "DeviceScan, run to run", 1, 1, on_floats<scan_repeatably>},
+    {"scan", "DeviceSegmentedScan", 1, 1, on_floats<scan_as_segment>, 0, 1 << 16},
+    {"filter", "DeviceSelect", 1, 1, on_floats<filter_by_select>, 1},
+    {"histogram_256", "DeviceHistogram", 1, 0, on_floats<histogram_even<256>>, 256},
+    {"histogram_4096", "DeviceHistogram", 1, 0, on_floats<histogram_even<4096>>, 4096},
 
     UNORDERED(32, 2, 16), UNORDERED(32, 4, 8), UNORDERED(32, 8, 4), SEGMENTED_SUM(32),
     UNORDERED(256, 8, 32), UNORDERED(256, 16, 16), UNORDERED(256, 32, 8), SEGMENTED_SUM(256),
@@ -123,7 +142,9 @@ const Entry* peers_entry(size_t index) { return index < sizeof ENTRIES / sizeof 
 
 // Null on success, or else what went wrong.
 const char* peers_call(const Entry* entry, const u32* in, u32* out, size_t len, cudaStream_t stream) {
-  cudaError_t error = entry->call({in, out, len / entry->tile, stream});
+  static void* scratch;
+  cudaError_t error = scratch ? cudaSuccess : cudaMalloc(&scratch, SCRATCH_BYTES);
+  if (!error) error = entry->call({in, out, len / entry->tile, stream, scratch});
   return error ? cudaGetErrorString(error) : nullptr;
 }
 }

@@ -25,7 +25,7 @@ template <int N, int G, int K> constexpr auto team_sum = team_reduce<N, G, K, cu
 template <int N, int G, int K> constexpr auto team_min = team_reduce<N, G, K, cuda::minimum<>, UINT32_MAX>;
 template <int N, int G, int K> constexpr auto team_max = team_reduce<N, G, K, cuda::maximum<>, 0>;
 
-// `dihedral` in src/task.rs. It does not commute, and its identity is 0.
+// `dihedral` in src/tiles/task.rs. It does not commute, and its identity is 0.
 struct Dihedral {
   __device__ u32 operator()(u32 x, u32 y) const { return x & 1 ? x - y : x + y; }
 };
@@ -62,19 +62,8 @@ __global__ void __launch_bounds__(Team<G>::THREADS) team_argmax(const u32* __res
   if (T::lane() == 0) out[T::tile()] = ~u32(word);
 }
 
-// Segments of one length need no offsets. The scratch memory is kept, so timed calls allocate nothing.
+// Segments of one length need no offsets.
 template <int N> cudaError_t segmented_sum(const Call& call) {
-  static void* scratch;
-  static size_t capacity;
-  size_t bytes = 0;
-  auto sum = [&](void* scratch) {
-    return cub::DeviceSegmentedReduce::Sum(scratch, bytes, call.in, call.out, call.tiles, N, call.stream);
-  };
-  if (cudaError_t error = sum(nullptr)) return error;
-  if (bytes > capacity) {
-    if (cudaError_t error = cudaFree(scratch)) return error;
-    if (cudaError_t error = cudaMalloc(&scratch, bytes)) return error;
-    capacity = bytes;
-  }
-  return sum(scratch);
+  size_t bytes = SCRATCH_BYTES;
+  return cub::DeviceSegmentedReduce::Sum(call.scratch, bytes, call.in, call.out, call.tiles, N, call.stream);
 }

@@ -11,12 +11,16 @@
 
 using u32 = uint32_t;
 
+// More than any peer needs, so that none has to ask CUB before its call.
+constexpr size_t SCRATCH_BYTES = 256 << 20;
+
 // One call of a peer. The input is `tiles` whole tiles.
 struct Call {
   const u32* in;
   u32* out;
   size_t tiles;
   cudaStream_t stream;
+  void* scratch;
 };
 
 // Teams of up to a warp share a block, so the last block can have teams with no tile.

@@ -1,17 +1,12 @@
-//! What is measured: the programs, their sizes and their bars.
+//! Every cell of every suite, by the names that a run reports.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use clap::ValueEnum;
-use itertools::iproduct;
-use obsidian_bench::{reduce, scan, sort};
-use obsidian_gpu::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::task::{Task, bins};
-
-pub type TileKernel = Kernel<DynPull<Exp<u32>>, Array<u32>>;
-type Program = fn(&mut Block, Pull<Exp<u32>>) -> Pull<Exp<u32>>;
+use crate::{arrays, tiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,129 +17,30 @@ pub enum Suite {
     Wide,
     /// The collectives of a team.
     Collectives,
+    /// The algorithms on whole arrays.
+    Arrays,
+    /// The histograms of whole arrays, on keys that are not uniform.
+    Keys,
 }
 
-#[derive(Clone, Copy)]
-pub struct Job {
-    pub name: &'static str,
-    pub task: Task,
-    program: Program,
-}
-
-const HALVING_SUM: Job = Job { name: "halving_sum", task: Task::Sum, program: reduce::halving_sum };
-const SKLANSKY: Job = Job { name: "sklansky", task: Task::Scan, program: scan::sklansky };
-const KOGGE_STONE: Job = Job { name: "kogge_stone", task: Task::Scan, program: scan::kogge_stone };
-const BRENT_KUNG: Job = Job { name: "brent_kung", task: Task::Scan, program: scan::brent_kung };
-const BITONIC: Job = Job { name: "bitonic", task: Task::Sort, program: sort::bitonic_pull };
-const BITONIC_PUSH: Job = Job { name: "bitonic_push", task: Task::Sort, program: sort::bitonic_push };
-
-const fn collective(task: Task, program: Program) -> Job {
-    Job { name: task.name(), task, program }
-}
-
-const COLLECTIVES: [Job; 10] = [
-    collective(Task::Reduce, |b, xs| Pull::once(b.reduce(xs, |x, y| (x & 1).eq(1).select(x - y, x + y)))),
-    collective(Task::Sum, |b, xs| Pull::once(b.sum(xs))),
-    collective(Task::Min, |b, xs| Pull::once(b.min(xs))),
-    collective(Task::Max, |b, xs| Pull::once(b.max(xs))),
-    collective(Task::Argmax, |b, xs| Pull::once(b.argmax(xs).cast::<u32>())),
-    collective(Task::Scan, |b, xs| b.scan(xs, |x, y| x + y)),
-    collective(Task::ExclusiveScan, |b, xs| b.exclusive_scan(xs, 0, |x, y| x + y)),
-    collective(Task::Sort, |b, xs| b.sort(xs)),
-    collective(Task::Compact, |b, xs| b.compact(xs, |x| (x & 1).eq(1)).padded(xs.len(), 0)),
-    collective(Task::Histogram, |b, xs| {
-        let bins = bins(xs.len());
-        b.histogram(xs.map(move |x| x % bins as u32), bins)
-    }),
-];
-
-#[derive(Clone, Copy)]
 pub struct Cell {
     pub suite: Suite,
-    pub job: Job,
-    pub tile: usize,
+    pub job: String,
+    pub size: String,
     /// The least ratio of the peer's time to ours that the project aims to hold.
     pub bar: Option<f64>,
+    pub work: Work,
 }
 
-const fn blocks(job: Job, tile: usize, bar: f64) -> Cell {
-    Cell { suite: Suite::Blocks, job, tile, bar: Some(bar) }
+pub enum Work {
+    Tiles(tiles::Case),
+    Array(arrays::Case),
 }
 
-/// An odd length must not lose to its peer. The others have no bar.
-const fn wide(job: Job, tile: usize) -> Cell {
-    Cell { suite: Suite::Wide, job, tile, bar: if tile % 2 == 1 { Some(1.0) } else { None } }
-}
+pub static CELLS: LazyLock<Vec<Cell>> = LazyLock::new(|| tiles::cells().chain(arrays::cells()).collect());
 
-const TEXTBOOK: [Cell; 23] = [
-    blocks(HALVING_SUM, 1024, 0.97),
-    blocks(HALVING_SUM, 4096, 0.97),
-    blocks(SKLANSKY, 1024, 0.97),
-    blocks(SKLANSKY, 4096, 1.05),
-    blocks(KOGGE_STONE, 1024, 0.97),
-    blocks(BRENT_KUNG, 1024, 0.97),
-    blocks(BITONIC, 256, 2.0),
-    blocks(BITONIC, 1024, 1.4),
-    wide(HALVING_SUM, 32),
-    wide(HALVING_SUM, 256),
-    wide(HALVING_SUM, 16384),
-    wide(SKLANSKY, 32),
-    wide(SKLANSKY, 256),
-    wide(KOGGE_STONE, 33),
-    wide(KOGGE_STONE, 1000),
-    wide(KOGGE_STONE, 1001),
-    wide(KOGGE_STONE, 4096),
-    wide(BRENT_KUNG, 4096),
-    wide(BITONIC, 32),
-    wide(BITONIC, 128),
-    wide(BITONIC, 4096),
-    wide(BITONIC_PUSH, 256),
-    wide(BITONIC_PUSH, 1024),
-];
-
-pub static CELLS: LazyLock<Vec<Cell>> = LazyLock::new(|| {
-    let collectives = iproduct!(COLLECTIVES, [32, 256, 1000, 1024, 4096]).map(|(job, tile)| Cell {
-        suite: Suite::Collectives,
-        job,
-        tile,
-        bar: Some(0.97),
-    });
-    TEXTBOOK.into_iter().chain(collectives).collect()
-});
-
-impl Cell {
-    /// The program on every tile of an array. The textbook ones take any length, as in the examples.
-    pub fn kernel(&self, options: Options) -> Result<TileKernel> {
-        let Job { name, task, program } = self.job;
-        Kernel::with_options(name, options, |xs: DynPull<Exp<u32>>| match task {
-            _ if self.suite == Suite::Collectives => xs.chunks_exact(self.tile).per_block(program),
-            Task::Sum => xs.chunks_padded(self.tile, 0).per_block(program),
-            Task::Sort => xs.chunks_padded(self.tile, u32::MAX).per_block(program).take(xs.len()),
-            _ => xs.chunks_padded(self.tile, 0).per_block(program).take(xs.len()),
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rand::{Rng, SeedableRng};
-    use rand_chacha::ChaCha8Rng;
-
-    use super::*;
-
-    #[test]
-    fn every_cell_agrees_with_its_reference_on_the_simulator() -> Result<()> {
-        let device = Device::simulator();
-        let mut rng = ChaCha8Rng::seed_from_u64(0);
-        for cell in CELLS.iter() {
-            let input: Vec<u32> = (0..3 * cell.tile).map(|_| rng.random()).collect();
-            let mut expected = Vec::new();
-            cell.job.task.reference(cell.tile, &input, &mut expected);
-            for options in [Options::new(), Options::new().plain()] {
-                let output = device.run(&cell.kernel(options)?, &device.upload(&input)?)?.to_vec()?;
-                assert!(output == expected, "{} {} with {options:?}", cell.job.name, cell.tile);
-            }
-        }
-        Ok(())
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.job, self.size)
     }
 }

@@ -1,31 +1,29 @@
-//! Times obsidian-gpu beside its plain mode and kernels written on CUB, and checks every result.
+//! Times obsidian-gpu beside CUB, and checks every result.
 
+mod arrays;
 mod cells;
-mod harness;
-mod measure;
+mod draw;
+mod memory;
 mod nvcc;
 mod peers;
-mod pinned;
+mod record;
 mod report;
-mod task;
+mod run;
+mod tiles;
+mod timing;
 
-use std::panic::{self, AssertUnwindSafe};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use itertools::Itertools;
 use obsidian_gpu::Device;
-use rayon::prelude::*;
 
-use crate::cells::{CELLS, Cell, Suite};
-use crate::measure::{Kernels, Measured, Run};
+use crate::cells::{CELLS, Cell, Suite, Work};
 use crate::peers::Peers;
-use crate::report::Record;
 
-/// Times obsidian-gpu beside its plain mode and kernels written on CUB, and checks every result.
+/// Times obsidian-gpu beside CUB, and checks every result.
 #[derive(Parser)]
 #[command(args_override_self = true)]
 struct Args {
@@ -41,13 +39,13 @@ struct Args {
     /// Redraw the data.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Move the number of tiles off its round value.
+    /// Move each number of tiles, and each whole array's length, off its round value.
     #[arg(long)]
     jitter: bool,
     /// Print the time of every peer.
     #[arg(long)]
     verbose: bool,
-    /// Also time ours at each power-of-two team width.
+    /// Also time each block program at each power-of-two team width.
     #[arg(long)]
     sweep: bool,
     /// The folder that holds cub/, cuda/ and thrust/. By default pip fetches the newest.
@@ -76,14 +74,17 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     if let Some((page, json)) = args.markdown.as_ref().zip(args.from.as_ref()) {
-        write(
-            page,
-            &report::markdown(&read_run(json).with_context(|| format!("cannot read {}", json.display()))?)?,
-        )
+        let text = report::markdown(&record::read(json)?)?;
+        fs::write(page, text).with_context(|| format!("cannot write {}", page.display()))
     } else if let Some(library) = &args.build_peers {
         nvcc::build(library, &args.arch, args.cub.as_deref())?;
         let peers = Peers::load(library)?;
-        CELLS.iter().try_for_each(|cell| peers.find(cell.job.task.name(), cell.tile).map(drop))?;
+        for cell in CELLS.iter() {
+            match &cell.work {
+                Work::Tiles(case) => case.peers(&peers)?,
+                Work::Array(case) => case.peers(&peers)?,
+            };
+        }
         println!("built {} on CUB {}", library.display(), peers.cub_version);
         Ok(())
     } else {
@@ -97,46 +98,12 @@ fn benchmark(args: &Args) -> Result<()> {
     let gpu = Device::cuda(0)
         .context("the benchmark needs an NVIDIA GPU; only --build-peers and --markdown do not")?;
     let peers = built_earlier.map_or_else(|| build_peers(&gpu, args.cub.as_deref()), Ok)?;
-    let kernels = build_kernels(&gpu, &cells, args.sweep);
-    let mut run = Run::new(&gpu, &peers, args.seed, args.jitter)?;
-
-    println!("{gpu}, CUB {}\n{}", peers.cub_version, report::headings());
-    let earlier = args.json.as_deref().filter(|_| args.resume > 0);
-    let mut records = earlier.map_or(Ok(Vec::new()), read_run)?;
-    let mut failed = 0;
-    for (done, (cell, kernels)) in (1..).zip(cells.iter().zip(kernels)) {
-        let failures = match kernels.and_then(|kernels| caught(|| run.measure(cell, &kernels))) {
-            Ok(measured) => {
-                print(&measured, args);
-                records.push(measured.record);
-                measured.failures
-            }
-            Err(error) => vec![error],
-        };
-        failures.iter().for_each(|error| eprintln!("{} {} failed: {error:#}", cell.job.name, cell.tile));
-        failed += usize::from(!failures.is_empty());
-        if let Some(json) = &args.json {
-            write(json, &(serde_json::to_string_pretty(&records)? + "\n"))?;
-        }
-        // After a bad address CUDA refuses every call of this process.
-        if done < cells.len() && !failures.is_empty() && gpu.check().is_err() {
-            let resume = format!("--resume={}", args.resume + done);
-            Command::new(env::current_exe()?).args(env::args_os().skip(1)).arg(resume).status()?;
-            bail!("{} {} lost the GPU, so the later cells ran in a new process", cell.job.name, cell.tile);
-        }
-    }
-    ensure!(failed == 0, "{failed} of {} cells had a failure", cells.len());
-    Ok(())
-}
-
-/// Makes a panic fail only its own cell.
-fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("it panicked")))
+    run::run(&gpu, &peers, &cells, args)
 }
 
 fn chosen_cells(args: &Args) -> Result<Vec<&'static Cell>> {
     let cells = CELLS.iter().filter(|cell| args.suite.contains(&cell.suite));
-    let jobs = cells.clone().map(|cell| cell.job.name).unique().collect_vec();
+    let jobs = cells.clone().map(|cell| cell.job.as_str()).unique().collect_vec();
     for job in &args.job {
         ensure!(
             jobs.contains(&job.as_str()),
@@ -144,7 +111,7 @@ fn chosen_cells(args: &Args) -> Result<Vec<&'static Cell>> {
             jobs.join(", ")
         );
     }
-    Ok(cells.filter(|cell| args.job.is_empty() || args.job.iter().any(|job| job == cell.job.name)).collect())
+    Ok(cells.filter(|cell| args.job.is_empty() || args.job.contains(&cell.job)).collect())
 }
 
 fn build_peers(gpu: &Device, cub: Option<&Path>) -> Result<Peers> {
@@ -153,30 +120,4 @@ fn build_peers(gpu: &Device, cub: Option<&Path>) -> Result<Peers> {
     let (major, minor) = gpu.info().capability;
     nvcc::build(&library, &format!("sm_{major}{minor}"), cub)?;
     Peers::load(&library)
-}
-
-/// All at once, and before any timing, which a busy host would disturb.
-fn build_kernels(gpu: &Device, cells: &[&Cell], sweep: bool) -> Vec<Result<Kernels>> {
-    cells.par_iter().map(|cell| caught(|| Kernels::build(gpu, cell, sweep))).collect()
-}
-
-fn print(measured: &Measured, args: &Args) {
-    println!("{}", measured.record.row());
-    if args.sweep {
-        println!(
-            "    widths  {}",
-            measured.widths.iter().map(|(width, us)| format!("{width}: {us:.1}")).join("  ")
-        );
-    }
-    if args.verbose {
-        measured.candidates.iter().for_each(|(name, us)| println!("    {us:>7.1} {name}"));
-    }
-}
-
-fn read_run(json: &Path) -> Result<Vec<Record>> {
-    Ok(serde_json::from_str(&fs::read_to_string(json)?)?)
-}
-
-fn write(file: &Path, text: &str) -> Result<()> {
-    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }

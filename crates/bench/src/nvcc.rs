@@ -21,7 +21,8 @@ const SOURCES: &[(&str, &str)] = sources![
     "scans.cuh",
     "short_tiles.cuh",
     "sorts.cuh",
-    "team.cuh"
+    "team.cuh",
+    "whole_arrays.cuh"
 ];
 const FLAGS: &[&str] = &["-std=c++17", "-O3", "-shared", "-Xcompiler=-fPIC"];
 

@@ -7,8 +7,8 @@ use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
-use obsidian_gpu::Array;
 use obsidian_gpu::cudarc::driver::{CudaStream, sys::CUstream};
+use obsidian_gpu::{Array, Element};
 
 use crate::nvcc;
 
@@ -20,6 +20,8 @@ struct Entry {
     tile: usize,
     outputs: usize,
     call: *const c_void,
+    more_outputs: usize,
+    longest: usize,
 }
 
 type Call = unsafe extern "C" fn(&Entry, u64, u64, usize, CUstream) -> *const c_char;
@@ -75,10 +77,25 @@ impl Peers {
 }
 
 impl Peer {
+    /// Whether it is worth trying on this many elements.
+    pub fn suits(&self, len: usize) -> bool {
+        len <= self.entry.longest
+    }
+
+    /// How many words it may write, given this many elements.
+    pub fn written(&self, len: usize) -> usize {
+        len / self.tile * self.entry.outputs + self.entry.more_outputs
+    }
+
     /// Queues one call on `stream`, which is that of the arrays' device.
-    pub fn launch(&self, stream: &CudaStream, input: &Array<u32>, output: &mut Array<u32>) -> Result<()> {
-        // A kernel that only reads may still write one word.
-        let written = (input.len() / self.tile * self.entry.outputs).max(1);
+    pub fn launch<T: Element>(
+        &self,
+        stream: &CudaStream,
+        input: &Array<T>,
+        output: &mut Array<u32>,
+    ) -> Result<()> {
+        const { assert!(size_of::<T>() == size_of::<u32>()) };
+        let written = self.written(input.len());
         ensure!(output.len() >= written, "{} writes {written} elements, not {}", self.name, output.len());
         let (from, to) = input.cuda_ptr().zip(output.cuda_ptr()).context("the peers need arrays on a GPU")?;
         // SAFETY: the peer reads only the input and writes only `written` elements. Both arrays are freed in stream

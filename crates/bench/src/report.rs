@@ -1,108 +1,127 @@
-//! A run's results: as JSON, as a table in the terminal, and as a page of the manual.
+//! A run's results as tables: in the terminal, and on a page of the manual.
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
-use crate::cells::{CELLS, Suite};
-use crate::harness::BATCH_US;
-use crate::measure::{FINAL_BATCHES, SURVEY_BATCHES};
+use crate::arrays::MEAN_BAR;
+use crate::cells::Suite;
+use crate::record::{Duel, Record};
+use crate::timing::{BATCH_US, FINAL_BATCHES, SURVEY_BATCHES};
 
-/// One cell of the JSON file. Times are for one call.
-#[derive(Serialize, Deserialize)]
-pub struct Record {
-    pub suite: Suite,
-    pub job: String,
-    pub size: String,
-    pub ours_us: f64,
-    pub plain_us: f64,
-    pub peer: String,
-    pub peer_us: f64,
-    pub floor_us: f64,
-    pub elements: usize,
-    pub seed: u64,
-    pub card: String,
-    pub cub_version: String,
+struct Column {
+    heading: &'static str,
+    /// The width in the terminal of a column of text. Numbers go to the right, under their heading.
+    text_width: Option<usize>,
+    field: fn(&Record) -> Option<String>,
 }
 
-const HEADINGS: [&str; 11] = [
-    "job",
-    "size",
-    "ours µs",
-    "plain µs",
-    "peer",
-    "peer µs",
-    "floor µs",
-    "peer/ours",
-    "plain/ours",
-    "bar",
-    "met",
-];
+const fn text(heading: &'static str, width: usize, field: fn(&Record) -> Option<String>) -> Column {
+    Column { heading, text_width: Some(width), field }
+}
 
-impl Record {
-    /// The fields under [`HEADINGS`].
-    fn fields(&self) -> [String; 11] {
-        let cell = CELLS.iter().find(|cell| {
-            cell.suite == self.suite && cell.job.name == self.job && cell.tile.to_string() == self.size
-        });
-        let bar = cell.and_then(|cell| cell.bar);
-        let ratio = self.peer_us / self.ours_us;
-        [
-            self.job.clone(),
-            self.size.clone(),
-            format!("{:.1}", self.ours_us),
-            format!("{:.1}", self.plain_us),
-            self.peer.clone(),
-            format!("{:.1}", self.peer_us),
-            format!("{:.1}", self.floor_us),
-            format!("{ratio:.3}"),
-            format!("{:.2}", self.plain_us / self.ours_us),
-            bar.map_or_else(String::new, |bar| format!("{bar:.2}")),
-            bar.map_or("", |bar| if ratio >= bar { "yes" } else { "no" }).into(),
-        ]
-    }
+const fn number(heading: &'static str, field: fn(&Record) -> Option<String>) -> Column {
+    Column { heading, text_width: None, field }
+}
 
-    /// The cell's row in the terminal.
-    pub fn row(&self) -> String {
-        aligned(self.fields())
+fn us(us: f64) -> Option<String> {
+    Some(format!("{us:.1}"))
+}
+
+fn ratio(duel: &Duel) -> Option<String> {
+    Some(format!("{:.3}", duel.ratio()))
+}
+
+fn verdict(ratio: f64, bar: f64) -> String {
+    if ratio >= bar { "yes" } else { "no" }.into()
+}
+
+const JOB: Column = text("job", 23, |r| Some(r.job.clone()));
+const SIZE: Column = number("size", |r| Some(r.size.clone()));
+const OURS: Column = number("ours µs", |r| us(r.times.direct.ours_us));
+const PLAIN: Column = number("plain µs", |r| us(r.times.plain_us?));
+const PEER: Column = text("peer", 32, |r| Some(r.times.direct.peer.clone()));
+const PEER_US: Column = number("peer µs", |r| us(r.times.direct.peer_us));
+const FLOOR: Column = number("floor µs", |r| us(r.times.floor_us));
+const RATIO: Column = number("peer/ours", |r| ratio(&r.times.direct));
+const GAIN: Column =
+    number("plain/ours", |r| Some(format!("{:.2}", r.times.plain_us? / r.times.direct.ours_us)));
+const BAR: Column = number("bar", |r| Some(format!("{:.2}", r.bar()?)));
+const MET: Column = text("met", 3, |r| Some(verdict(r.times.direct.ratio(), r.bar()?)));
+const GRAPH_OURS: Column = number("graph ours µs", |r| us(r.times.graph.as_ref()?.ours_us));
+const GRAPH_PEER: Column = number("graph peer µs", |r| us(r.times.graph.as_ref()?.peer_us));
+const GRAPH_RATIO: Column = number("graph peer/ours", |r| ratio(r.times.graph.as_ref()?));
+
+fn columns(suite: Suite) -> &'static [Column] {
+    match suite {
+        Suite::Blocks | Suite::Wide | Suite::Collectives => {
+            &[JOB, SIZE, OURS, PLAIN, PEER, PEER_US, FLOOR, RATIO, GAIN, BAR, MET]
+        }
+        Suite::Arrays | Suite::Keys => {
+            &[JOB, SIZE, OURS, PEER, PEER_US, FLOOR, RATIO, BAR, MET, GRAPH_OURS, GRAPH_PEER, GRAPH_RATIO]
+        }
     }
 }
 
-/// The row above the others in the terminal.
-pub fn headings() -> String {
-    aligned(HEADINGS.map(String::from))
+fn introduction(suite: Suite) -> &'static str {
+    match suite {
+        Suite::Blocks => include_str!("../page/blocks.md"),
+        Suite::Wide => include_str!("../page/wide.md"),
+        Suite::Collectives => include_str!("../page/collectives.md"),
+        Suite::Arrays => include_str!("../page/arrays.md"),
+        Suite::Keys => include_str!("../page/keys.md"),
+    }
 }
 
-fn aligned([job, size, ours, plain, peer, peer_us, floor, ratio, gain, bar, met]: [String; 11]) -> String {
-    format!(
-        "{job:<14} {size:>5} {ours:>8} {plain:>8}  {peer:<32} {peer_us:>7} {floor:>8} {ratio:>9} {gain:>10} {bar:>4} {met}"
-    )
+/// The row above a suite's cells in the terminal.
+pub fn headings(suite: Suite) -> String {
+    aligned(suite, |column| column.heading.into())
+}
+
+/// The cell's row in the terminal.
+pub fn row(record: &Record) -> String {
+    aligned(record.suite, |column| (column.field)(record).unwrap_or_default())
+}
+
+fn aligned(suite: Suite, field: impl Fn(&Column) -> String) -> String {
+    let mut fields = columns(suite).iter().map(|column| match column.text_width {
+        Some(width) => format!("{:<width$}", field(column)),
+        None => format!("{:>width$}", field(column), width = column.heading.chars().count().max(5)),
+    });
+    fields.join(" ")
+}
+
+/// A sentence on the suite `arrays` as a whole, if the run has any of it.
+pub fn mean(records: &[Record]) -> Option<String> {
+    let cells = records.iter().filter(|record| record.suite == Suite::Arrays);
+    let logs = cells.map(|record| record.times.direct.ratio().ln()).collect_vec();
+    let (count, mean) = (logs.len(), (logs.iter().sum::<f64>() / logs.len() as f64).exp());
+    (count > 0).then(|| {
+        format!("Over {count} cells of `arrays`, the geometric mean of `peer/ours` is {mean:.2}. Its bar is {MEAN_BAR:.2}.")
+    })
+}
+
+/// The suite's part of the page, if the run has any of it.
+fn section(suite: Suite, records: &[Record]) -> Option<String> {
+    let line =
+        |field: &dyn Fn(&Column) -> String| format!("| {} |\n", columns(suite).iter().map(field).join(" | "));
+    let cells = records.iter().filter(|record| record.suite == suite);
+    let rows = cells.map(|record| line(&|column| (column.field)(record).unwrap_or_default())).join("");
+    let headings = line(&|column| column.heading.into());
+    let rule = line(&|column| if column.text_width.is_some() { "---" } else { "---:" }.into());
+    let mean =
+        mean(records).filter(|_| suite == Suite::Arrays).map_or_else(String::new, |mean| format!("\n{mean}\n"));
+    (!rows.is_empty()).then(|| format!("{}\n{headings}{rule}{rows}{mean}", introduction(suite)))
 }
 
 /// The text of `docs/benchmarks.md`.
 pub fn markdown(records: &[Record]) -> Result<String> {
     ensure!(!records.is_empty(), "the run has no cells");
     let setups = records.iter().map(|r| format!("{}, with CUB {} and seed {}", r.card, r.cub_version, r.seed));
-    let suites = [
-        (
-            Suite::Blocks,
-            "## Suite `blocks`\n\nThe textbook programs of `examples/`, with default options and no hints.",
-        ),
-        (Suite::Wide, "## Suite `wide`\n\nThe same programs at other sizes. Only odd sizes have a bar."),
-        (Suite::Collectives, include_str!("collectives.md").trim_end()),
-    ];
-    let tables = suites.into_iter().filter_map(|(suite, title)| {
-        let rows = records.iter().filter(|record| record.suite == suite);
-        let rows = rows.map(|record| format!("| {} |\n", record.fields().join(" | "))).join("");
-        let rule =
-            HEADINGS.map(|heading| if ["job", "peer", "met"].contains(&heading) { "---" } else { "---:" });
-        (!rows.is_empty())
-            .then(|| format!("{title}\n\n| {} |\n| {} |\n{rows}", HEADINGS.join(" | "), rule.join(" | ")))
-    });
     Ok(format!(
-        include_str!("page.md"),
+        include_str!("../page/frame.md"),
         setup = setups.unique().join("; "),
-        tables = tables.format("\n"),
+        tables = Suite::value_variants().iter().filter_map(|&suite| section(suite, records)).format("\n"),
         batch_ms = BATCH_US / 1e3,
         survey_batches = SURVEY_BATCHES,
         final_batches = FINAL_BATCHES,

@@ -49,6 +49,27 @@ fn a_page_shows_losses_as_well_as_wins() {
 }
 
 #[test]
+fn a_page_shows_whole_arrays_with_their_own_bars_their_replays_and_their_mean() {
+    let cell = |suite: &str, job: &str, size: &str, peer_us: f64| {
+        serde_json::json!({
+            "suite": suite, "job": job, "size": size, "ours_us": 2.0, "peer": "a peer", "peer_us": peer_us,
+            "floor_us": 0.5, "elements": 1024, "seed": 0, "card": "a card", "cub_version": "1.2.3",
+        })
+    };
+    let mut replayed = cell("arrays", "sum", "2^16", 3.0);
+    replayed["graph"] = serde_json::json!({ "ours_us": 1.0, "peer": "another", "peer_us": 2.5 });
+    let cells =
+        [replayed, cell("arrays", "scan", "2^28", 12.0), cell("keys", "histogram_256_few", "2^24", 1.0)];
+    let json = tempfile::NamedTempFile::new().unwrap();
+    serde_json::to_writer(&json, &cells).unwrap();
+    let page = page_of(json.path());
+    assert!(page.contains("| sum | 2^16 | 2.0 | a peer | 3.0 | 0.5 | 1.500 | 1.70 | no | 1.0 | 2.5 | 2.500 |"));
+    assert!(page.contains("| scan | 2^28 | 2.0 | a peer | 12.0 | 0.5 | 6.000 | 1.15 | yes |  |  |  |"));
+    assert!(page.contains("| histogram_256_few | 2^24 | 2.0 | a peer | 1.0 | 0.5 | 0.500 | 0.90 | no |"));
+    assert!(page.contains("Over 2 cells of `arrays`, the geometric mean of `peer/ours` is 3.00."));
+}
+
+#[test]
 fn a_run_with_no_gpu_says_so() {
     assert!(refusal(&["--suite", "blocks,wide"]).contains("needs an NVIDIA GPU"));
 }

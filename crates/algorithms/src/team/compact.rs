@@ -1,8 +1,15 @@
 //! The collectives that write where the data says: compaction and histograms.
 
+use std::rc::Rc;
+
+use obsidian_ir::WARP_SIZE;
 use obsidian_lang::{Bounded, BoundedPull, Exp, Integer, Length, Pull, Push, Team, Value};
 
-use super::{Collectives, to_capacity};
+use super::scan::scan;
+use super::{tile_len, to_capacity};
+
+/// The most elements that a block packs from its registers.
+const MAX_HELD: usize = 16384;
 
 #[track_caller]
 pub(crate) fn compact<L: Team, T: Value>(
@@ -19,7 +26,10 @@ pub(crate) fn compact<L: Team, T: Value>(
 #[track_caller]
 pub(crate) fn pack<L: Team, T: Value>(team: &mut L, xs: Pull<(Exp<bool>, T)>) -> (Pull<T>, Exp<usize>) {
     let (flags, xs) = team.compute(xs.map(|(flag, x)| (flag.cast::<u32>(), x))).unzip();
-    let (ranks, capacity) = (team.exclusive_scan(flags, 0, |x, y| x + y), xs.len());
+    let capacity = xs.len();
+    // The elements are held anyway, so a block gains nothing by scanning them a tile at a time.
+    let size = if L::MAX_WIDTH > WARP_SIZE { MAX_HELD } else { tile_len::<L, Exp<u32>>() };
+    let ranks = scan(team, flags, capacity.into(), size, Some(0.into()), Rc::new(|x, y| x + y));
     let program = move |team: &mut L, out: obsidian_lang::Writer<T>| {
         team.for_each(capacity, |t, i| {
             let from_the_end = (capacity.saturating_sub(1) - i).cast::<u32>();

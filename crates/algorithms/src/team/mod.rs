@@ -113,7 +113,8 @@ pub trait Collectives: Team {
     #[track_caller]
     fn scan<T: Value, N: Length>(&mut self, xs: Pull<T, N>, f: impl Fn(T, T) -> T + 'static) -> Pull<T, N> {
         let padded = to_capacity(self, xs);
-        scan::scan(self, padded, xs.len().get(), None, Rc::new(f)).padded(xs.len(), T::zeroed())
+        scan::scan(self, padded, xs.len().get(), tile_len::<Self, T>(), None, Rc::new(f))
+            .padded(xs.len(), T::zeroed())
     }
 
     /// Like [`scan`](Collectives::scan), but element `i` combines `initial` and `xs[0..i]`.
@@ -125,7 +126,8 @@ pub trait Collectives: Team {
         f: impl Fn(T, T) -> T + 'static,
     ) -> Pull<T, N> {
         let (padded, initial) = (to_capacity(self, xs), Some(initial.into_value()));
-        scan::scan(self, padded, xs.len().get(), initial, Rc::new(f)).padded(xs.len(), T::zeroed())
+        scan::scan(self, padded, xs.len().get(), tile_len::<Self, T>(), initial, Rc::new(f))
+            .padded(xs.len(), T::zeroed())
     }
 
     /// The numbers in ascending order. The sort is stable: the two zeros tie, and NaNs come last.

@@ -3,7 +3,7 @@
 
 use obsidian_lang::{Exp, Pull, Sequential, Team, Value, can_fail};
 
-use super::{Operator, RUN, tile_len};
+use super::{Operator, RUN};
 
 /// One total for each lane of a warp.
 const GROUP: usize = 32;
@@ -96,16 +96,17 @@ impl<T: Value> Scanner<T> {
     }
 }
 
-/// Scans the first `len` elements, a tile at a time. It is exclusive if there is an `initial`.
+/// Scans the first `len` elements, `size` at a time. It is exclusive if there is an `initial`.
 #[track_caller]
 pub(crate) fn scan<L: Team, T: Value>(
     team: &mut L,
     xs: Pull<T>,
     len: Exp<usize>,
+    size: usize,
     initial: Option<T>,
     f: Operator<T>,
 ) -> Pull<T> {
-    let size = if L::MAX_WIDTH == 1 { 1 } else { tile_len::<L, T>() };
+    let size = if L::MAX_WIDTH == 1 { 1 } else { size };
     let (kind, start) = Kind::of(initial);
     if xs.len() <= size {
         let scanned = Scanner::new(f, len).scan(team, xs, kind, &mut |_| (initial.is_some().into(), start));

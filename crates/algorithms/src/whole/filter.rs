@@ -179,7 +179,8 @@ fn for_each_packed<T: Value>(
         f(b, Packed { elements, len, kept, start, kept_before, is_last });
     };
     let Some(lag) = lag else {
-        return grid.distribute(1, |b, _| on_tile(b, 0.into(), tiles.first(), &|_| 0.into()));
+        return grid
+            .distribute(1, |b, _| on_tile(b, 0.into(), xs.padded(size, (false, T::zeroed())), &|_| 0.into()));
     };
     tiles.for_each_chained(
         grid,

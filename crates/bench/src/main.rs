@@ -74,7 +74,7 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     if let Some((page, json)) = args.markdown.as_ref().zip(args.from.as_ref()) {
-        let text = report::markdown(&record::read(json)?)?;
+        let text = report::markdown(&record::read(json)?);
         fs::write(page, text).with_context(|| format!("cannot write {}", page.display()))
     } else if let Some(library) = &args.build_peers {
         nvcc::build(library, &args.arch, args.cub.as_deref())?;

@@ -1,6 +1,5 @@
 //! A run's results as tables: in the terminal, and on a page of the manual.
 
-use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use itertools::Itertools;
 
@@ -115,15 +114,18 @@ fn section(suite: Suite, records: &[Record]) -> Option<String> {
 }
 
 /// The text of `docs/benchmarks.md`.
-pub fn markdown(records: &[Record]) -> Result<String> {
-    ensure!(!records.is_empty(), "the run has no cells");
+pub fn markdown(records: &[Record]) -> String {
     let setups = records.iter().map(|r| format!("{}, with CUB {} and seed {}", r.card, r.cub_version, r.seed));
-    Ok(format!(
+    let origin = match setups.unique().join("; ") {
+        none if none.is_empty() => "No run is recorded, so nothing is claimed about speed.".into(),
+        setup => format!("Measured on {setup}. The figures are those of [benchmarks.json](benchmarks.json)."),
+    };
+    format!(
         include_str!("../page/frame.md"),
-        setup = setups.unique().join("; "),
+        origin = origin,
         tables = Suite::value_variants().iter().filter_map(|&suite| section(suite, records)).format("\n"),
         batch_ms = BATCH_US / 1e3,
         survey_batches = SURVEY_BATCHES,
         final_batches = FINAL_BATCHES,
-    ))
+    )
 }

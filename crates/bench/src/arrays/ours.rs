@@ -12,7 +12,7 @@ pub enum Output {
     Index(Scalar<usize>),
     Scanned(Array<f32>),
     Kept(Array<f32>),
-    Counts(Array<u32>),
+    Counts(Array<usize>),
 }
 
 /// Queues the job. The `earlier` result is written again or freed first, as in a user's loop.
@@ -39,7 +39,9 @@ impl Output {
             Self::Sum(sum) => Found::Sum(sum.get()?),
             Self::Index(index) => Found::Index(index.get()?),
             Self::Kept(ys) => Found::Floats(ys.to_vec()?.into()),
-            Self::Counts(counts) => Found::Counts(counts.to_vec()?.into_iter().map(u64::from).collect()),
+            Self::Counts(counts) => {
+                Found::Counts(counts.to_vec()?.into_iter().map(|count| count as u64).collect())
+            }
         })
     }
 }

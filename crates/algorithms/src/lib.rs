@@ -3,8 +3,10 @@
 
 #![deny(missing_docs)]
 
+mod parts;
 mod team;
 mod whole;
 
+pub use parts::{Offset, Parts, Rows, Segments};
 pub use team::Collectives;
 pub use whole::{Filters, Histograms, Reductions, Scans};

@@ -204,15 +204,17 @@ fn on_grid<T: Value, R: Value>(
         return Push::one_block(|b| finish(reducer.over(b, xs)));
     }
     let (size, reducer) = (tile_len::<Block, T>(), Rc::new(reducer));
-    let parts = Pull::range(Bounded::new(capacity.div_ceil(size), MAX_PARTS));
+    // The last block holds all the results, so they must fit a tile.
+    let most = MAX_PARTS.min(size);
+    let parts = Pull::range(Bounded::new(capacity.div_ceil(size), most));
     parts.per_block_then(
-        |b, part| reducer.over(b, stretch(xs, size, part)),
-        |b, results| finish(reducer.over(b, results.take(Bounded::new(xs.len().div_ceil(size), MAX_PARTS)))),
+        |b, part| reducer.over(b, stretch(xs, size, most, part)),
+        |b, results| finish(reducer.over(b, results.take(Bounded::new(xs.len().div_ceil(size), most)))),
     )
 }
 
 /// One tile for each part, or an even share of the tiles if there are too many for that.
-pub(super) fn stretch<T: Value>(xs: DynPull<T>, size: usize, part: Exp<usize>) -> DynPull<T> {
-    let start = |part: Exp<usize>| part * xs.len().div_ceil(size).max(MAX_PARTS) / MAX_PARTS * size;
+fn stretch<T: Value>(xs: DynPull<T>, size: usize, parts: usize, part: Exp<usize>) -> DynPull<T> {
+    let start = |part: Exp<usize>| part * xs.len().div_ceil(size).max(parts) / parts * size;
     xs.take(start(part + 1)).skip(start(part))
 }

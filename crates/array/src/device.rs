@@ -6,7 +6,7 @@ use obsidian_runtime::cudarc::driver::{DevicePtr, DevicePtrMut};
 use obsidian_runtime::{Buffer, Device, Region};
 
 use crate::arguments::Launch;
-use crate::delayed::{range, repeat};
+use crate::delayed::{cached_cuda, range, repeat};
 use crate::{
     Arguments, Array, Delayed, Destinations, IntoDelayed, Kernel, Mapped, Results, Scalar, View, ViewMut,
 };
@@ -49,6 +49,10 @@ pub trait DeviceExt {
         arguments: impl Arguments<'a, P>,
         outputs: impl Destinations<'a, R>,
     ) -> Result<()>;
+
+    /// The CUDA C of the kernels that the device keeps for delayed expressions and algorithms, as
+    /// [`Kernel::cuda`] gives it.
+    fn cached_cuda(&self) -> Vec<String>;
 }
 
 impl DeviceExt for Device {
@@ -97,5 +101,9 @@ impl DeviceExt for Device {
         let mut launch = Launch::default();
         arguments.pass(&mut launch);
         kernel.run_into(self, &mut launch, outputs)
+    }
+
+    fn cached_cuda(&self) -> Vec<String> {
+        cached_cuda(self)
     }
 }

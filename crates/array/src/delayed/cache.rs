@@ -85,6 +85,13 @@ struct Cache {
     building: ReentrantMutex<()>,
 }
 
+pub(crate) fn cached_cuda(device: &Device) -> Vec<String> {
+    let entries = device.attachment::<Cache>().entries.read();
+    let mut sources: Vec<_> = entries.values().map(|entry| entry.kernel.cuda().to_owned()).collect();
+    sources.sort_unstable();
+    sources
+}
+
 impl Request {
     /// Finds or builds the kernel, and puts the constants that it takes at the front of `launch`.
     pub(super) fn resolve(

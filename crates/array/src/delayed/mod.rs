@@ -21,6 +21,7 @@ use obsidian_lang::{DynPull, Element, Exp, Grid, IntoValue, Params, Pull, Value,
 use obsidian_runtime::Device;
 use smallvec::SmallVec;
 
+pub(crate) use cache::cached_cuda;
 pub use call::{Call, Destination, Given, Input};
 pub use closures::{Binary, Closures, Unary};
 pub use convert::{IntoDelayed, Operand};

@@ -9,4 +9,4 @@ mod whole;
 
 pub use parts::{Offset, Parts, Rows, Segments};
 pub use team::Collectives;
-pub use whole::{Filters, Histograms, Reductions, Scans};
+pub use whole::{Filters, Histograms, Reductions, Scans, Scatters, Searches, Side};

@@ -15,8 +15,8 @@ pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
         Exp, Filters, Float, GlobalMut, Grid, Histograms, Integer, IntoDelayed, IntoPush, Kernel, Length,
-        Level, Number, Options, Parts, Pull, Push, Reductions, Result, Scalar, Scans, Sequential, SharedMut,
-        Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
+        Level, Number, Options, Parts, Pull, Push, Reductions, Result, Scalar, Scans, Scatters, Searches,
+        Sequential, SharedMut, Side, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
     };
 }
 
@@ -35,3 +35,7 @@ mod from_obsidian {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/interop.md")]
 mod interop {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/arrays.md")]
+mod arrays {}

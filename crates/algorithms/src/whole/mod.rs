@@ -1,10 +1,14 @@
 //! Algorithms on whole arrays. Each takes a delayed expression, which fuses into its kernel.
 
+mod accumulate;
 mod bins;
 mod filter;
 mod histogram;
 mod reduce;
 mod scan;
+mod scatter;
+mod search;
+mod shares;
 
 use obsidian_array::Delayed;
 use obsidian_compile::Options;
@@ -14,6 +18,8 @@ pub use filter::Filters;
 pub use histogram::Histograms;
 pub use reduce::Reductions;
 pub use scan::Scans;
+pub use scatter::Scatters;
+pub use search::{Searches, Side};
 
 type Traced<T> = <T as Element>::Traced;
 

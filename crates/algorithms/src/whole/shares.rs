@@ -5,6 +5,7 @@ use obsidian_compile::Options;
 use obsidian_ir::WARP_SIZE;
 use obsidian_lang::{Block, DynPull, Element, Exp, Level, Sequential, Thread, Value};
 
+/// Such a block takes more than half of a processor's registers, so each processor gets one.
 const WIDTH: usize = 1024;
 const WARPS: usize = WIDTH / WARP_SIZE;
 
@@ -22,7 +23,7 @@ impl Shares {
         let is_long = len > 8 * WIDTH * processors && size_of::<T>() <= size_of::<u32>();
         let tile = WARP_SIZE * if is_long { 16 } else { 4 };
         // A block has more elements than results, and too few for a count of them to wrap.
-        let blocks = len.div_ceil((WARPS * tile).max(2 * slots)).min(2 * processors).max(len.div_ceil(1 << 31));
+        let blocks = len.div_ceil((WARPS * tile).max(2 * slots)).min(processors).max(len.div_ceil(1 << 31));
         (Self { tile }, blocks)
     }
 

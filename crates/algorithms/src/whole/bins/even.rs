@@ -159,19 +159,21 @@ impl Traced {
         };
         // From this number on, floats are whole. So adding it rounds, with no slow conversion.
         let whole = Exp::<E>::from_f64(epsilon(self.is_narrow).recip());
-        t.when(is_inside, |t| {
-            let rounded = distance.mul_add(self.bins_per_unit.cast::<E>(), whole);
-            let (edge, edge_as_float) = (rounded.to_bits() - whole.to_bits(), rounded - whole);
-            let beyond = distance.mul_add(self.bins_per_unit.cast::<E>(), -edge_as_float);
-            let is_exactly_below = |_: &mut Thread| match K::IS_FLOAT {
+        let rounded = distance.mul_add(self.bins_per_unit.cast::<E>(), whole);
+        let (edge, edge_as_float) = (rounded.to_bits() - whole.to_bits(), rounded - whole);
+        let beyond = distance.mul_add(self.bins_per_unit.cast::<E>(), -edge_as_float);
+        let bin_if = |is_below: Exp<bool>| edge - is_below.cast::<E::Bits>();
+        let bin = t.var(bin_if(beyond.lt(E::ZERO)));
+        t.when(beyond.abs().le(self.tolerance.cast::<E>()), |t| {
+            let is_below = match K::IS_FLOAT {
                 true => edge.eq(self.len.cast::<E::Bits>()) | self.is_below(key.cast(), edge_as_float.cast()),
                 // Both products may wrap, but near an edge their difference is small.
                 false => (offset * self.len.cast::<E::Bits>() - edge * span - edge).leading_zeros().eq(0),
             };
-            let is_near = beyond.abs().le(self.tolerance.cast::<E>());
-            let is_below = t.choose(is_near, is_exactly_below, |_| beyond.lt(E::ZERO));
-            f(t, (edge - is_below.cast::<E::Bits>()).cast());
+            bin.set(t, bin_if(is_below));
         });
+        let bin = bin.get(t);
+        t.when(is_inside, |t| f(t, bin.cast()));
     }
 
     /// Whether `key * len < edge * hi + (len - edge) * lo`, with no rounding.

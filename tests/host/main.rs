@@ -5,22 +5,6 @@ mod arrays;
 mod delayed;
 mod graphs;
 mod streams;
+mod support;
 
-use obsidian_gpu::prelude::*;
-use obsidian_gpu::{Error, ErrorKind};
-
-fn gpu() -> Device {
-    Device::auto().unwrap()
-}
-
-#[track_caller]
-fn assert_error<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, text: &str) -> Error {
-    let error = result.unwrap_err();
-    assert!(error.kind() == kind && error.to_string().contains(text), "{:?}: {error}", error.kind());
-    error
-}
-
-/// The numbers below `len`.
-fn iota(gpu: &Device, len: u32) -> Result<Array<u32>> {
-    gpu.upload(&(0..len).collect::<Vec<_>>())
-}
+use support::{assert_error, gpu, iota};

@@ -7,6 +7,7 @@ mod arguments;
 mod array;
 mod delayed;
 mod device;
+mod inline;
 mod inspect;
 mod kernel;
 mod results;
@@ -20,6 +21,7 @@ pub use delayed::{
     With,
 };
 pub use device::DeviceExt;
+pub use inline::{Inline, Worker};
 pub use kernel::Kernel;
 pub use results::{Counted, Destinations, Results, Returned};
 pub use scalar::Scalar;

@@ -51,7 +51,7 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct ArrayParam {
     pub role: Role,
     pub element: Record,

@@ -236,6 +236,7 @@ impl Builder {
         let Program { signature, arrays, faults, body, .. } = &mut self.program;
         (*signature, *arrays, *faults, *body) = Default::default();
         (self.program.line, self.generation, self.steps) = (line, next_generation(), 0);
+        self.covers = 0;
         self.closures.clear();
         self.fault_ids.clear();
     }

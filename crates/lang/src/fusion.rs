@@ -4,10 +4,11 @@
 //! call needs. Only if that is new is the trace replayed, wherever the kernel applies the closure.
 
 use std::hash::{Hash, Hasher};
+use std::slice;
 
 use obsidian_ir::tree::{ArrayId, Program};
 use obsidian_ir::{
-    Error, ExpId, Fault, FaultId, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty,
+    Condition, Error, ExpId, Fault, FaultId, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty,
 };
 use smallvec::SmallVec;
 
@@ -66,15 +67,15 @@ impl Trace {
             });
             (inputs, ids(f(argument, params).into_value()))
         };
-        builder::record_aside(line, run, |program, (inputs, results)| Self::of(program, &inputs, &results))
+        builder::record_aside(line, run, |program, (inputs, results)| match program.body.is_empty() {
+            true => Ok(Self::of(program, &inputs, &results)),
+            false => Err(Error::build(line, "this closure can only compute a value, but it has statements")),
+        })
     }
 
-    fn of(program: &Program, inputs: &[ExpId], results: &[ExpId]) -> Result<Self> {
+    pub(crate) fn of(program: &Program, inputs: &[ExpId], results: &[ExpId]) -> Self {
         const UNSEEN: u32 = u32::MAX;
         let (exps, line) = (&program.exps, program.line);
-        if !program.body.is_empty() {
-            return Err(Error::build(line, "this closure can only compute a value, but it has statements"));
-        }
         let mut trace = Self { steps: Vec::with_capacity(exps.count() + 2), faults: Vec::new(), line };
         let mut numbers = SmallVec::<[u32; 32]>::from_elem(UNSEEN, exps.count());
         (0..).zip(inputs).for_each(|(number, input)| numbers[input.index()] = number);
@@ -122,7 +123,7 @@ impl Trace {
             };
             trace.steps.push(Step::Result(number));
         }
-        Ok(trace)
+        trace
     }
 
     /// The same trace, with every failure put down to the line that it was recorded for.
@@ -137,6 +138,14 @@ impl Trace {
         self.steps.iter().filter_map(|step| match *step {
             Step::Constant(ty, Unhashed(bits)) => Some((ty, bits)),
             Step::Operation(..) | Step::Result(_) => None,
+        })
+    }
+
+    /// The array of each read.
+    pub(crate) fn arrays(&self) -> impl Iterator<Item = ArrayId> {
+        self.steps.iter().filter_map(|step| match *step {
+            Step::Operation(Node::Read { array, .. }, _) => Some(array),
+            _ => None,
         })
     }
 
@@ -159,34 +168,61 @@ impl Trace {
             }
             let mut inputs = ids(argument);
             inputs.extend(scalars.iter().map(|scalar| scalar.exp()));
-            let results = trace.replay(inputs, &constants, first_array);
+            let results: Vec<_> = trace.replay(inputs, &constants, first_array).collect();
             from_fields(|field, _| results[field])
         }
     }
 
-    fn replay(&self, mut values: Vec<ExpId>, constants: &[ExpId], first_array: u32) -> Vec<ExpId> {
-        let (mut constants, mut results) = (constants.iter(), Vec::new());
-        for &step in &self.steps {
-            match step {
-                Step::Constant(..) => values.extend(constants.next()),
-                Step::Result(number) => results.push(values[number as usize]),
+    pub(crate) fn replay<'a>(&'a self, inputs: Vec<ExpId>, constants: &'a [ExpId], first_array: u32) -> Replay<'a> {
+        let (steps, constants) = (self.steps.iter(), constants.iter());
+        Replay { values: inputs, steps, faults: &self.faults, constants, first_array }
+    }
+}
+
+/// Makes a trace's results, one by one, in the kernel that is being built.
+pub(crate) struct Replay<'a> {
+    /// The inputs come first. One need not be set until a result that uses it is asked for.
+    pub(crate) values: Vec<ExpId>,
+    steps: slice::Iter<'a, Step>,
+    faults: &'a [Fault],
+    constants: slice::Iter<'a, ExpId>,
+    first_array: u32,
+}
+
+impl Iterator for Replay<'_> {
+    type Item = ExpId;
+
+    fn next(&mut self) -> Option<ExpId> {
+        loop {
+            match *self.steps.next()? {
+                Step::Constant(..) => self.values.extend(self.constants.next()),
+                Step::Result(number) => return Some(self.values[number as usize]),
                 Step::Operation(mut node, operands) => {
                     for (operand, number) in node.operands_mut().into_iter().zip(operands) {
-                        *operand = values[number as usize];
+                        *operand = self.values[number as usize];
                     }
                     if let Node::Read { array, .. } = &mut node {
-                        *array = ArrayId(first_array + array.0);
+                        *array = ArrayId(self.first_array + array.0);
                     } else if let Node::Check { condition, .. } = &mut node {
-                        let Fault { kind, line } = self.faults[condition.fault.0 as usize].clone();
-                        let (holds, shown) = (Exp::from_id(condition.holds), condition.shown.map(Exp::from_id));
-                        *condition = builder::condition(holds, kind, shown, line);
+                        adopt(condition, self.faults);
                     }
-                    values.push(builder::exps(|exps| exps.add(node)));
+                    self.values.push(builder::exps(|exps| exps.add(node)));
                 }
             }
         }
-        results
     }
+}
+
+/// Gives a condition, whose fault is among `faults`, that fault's number in the kernel being built.
+pub(crate) fn adopt(condition: &mut Condition, faults: &[Fault]) {
+    let Fault { kind, line } = faults[condition.fault.0 as usize].clone();
+    *condition = builder::condition(Exp::from_id(condition.holds), kind, condition.shown.map(Exp::from_id), line);
+}
+
+/// Refuses the kernel or the closure that is being traced, and gives a value to go on with.
+pub fn refuse<V: Value>(error: Error) -> V {
+    builder::refuse(error);
+    V::placeholder()
 }
 
 /// A constant of a closure: these bits, or with none a new parameter.

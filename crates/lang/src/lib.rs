@@ -21,6 +21,8 @@ mod parts;
 mod primitive;
 mod pull;
 mod push;
+#[doc(hidden)]
+pub mod script;
 mod sequential;
 
 pub use cooperate::Earlier;

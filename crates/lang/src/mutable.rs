@@ -110,7 +110,7 @@ impl<T: Value, N: Length> Mutable<T, N> {
     }
 }
 
-fn load<T: Value>(from: Place) -> T {
+pub(crate) fn load<T: Value>(from: Place) -> T {
     let mut into = Vec::new();
     let value = from_fields(|field, ty| {
         into.push(builder::exps(|exps| exps.var(ty)));

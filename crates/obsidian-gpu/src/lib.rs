@@ -14,7 +14,7 @@ pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
-        Exp, Filters, Float, GlobalMut, Grid, Histograms, Integer, IntoDelayed, IntoPush, Kernel, Length,
+        Exp, Filters, Float, GlobalMut, Grid, Histograms, Inline, Integer, IntoDelayed, IntoPush, Kernel, Length,
         Level, Number, Options, Parts, Pull, Push, Reductions, Result, Scalar, Scans, Scatters, Searches,
         Sequential, SharedMut, Side, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
     };
@@ -39,3 +39,7 @@ mod interop {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/arrays.md")]
 mod arrays {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/inline.md")]
+mod inline {}

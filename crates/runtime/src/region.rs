@@ -83,6 +83,11 @@ impl<'a> Region<'a> {
         self.span == other.span
     }
 
+    /// Where the bytes start, in the device's memory.
+    pub fn address(self) -> u64 {
+        self.span.address
+    }
+
     /// The address on the GPU. On the simulator there is none. Work that uses it belongs on
     /// [`Device::cuda_stream`].
     pub fn cuda_ptr(self) -> Option<u64> {

@@ -17,18 +17,18 @@ use crate::arguments::Launch;
 const MAX_KERNELS: usize = 4096;
 
 /// The parameters that are kept free for a kernel's outputs.
-pub(super) const OUTPUTS: usize = 8;
+pub(crate) const OUTPUTS: usize = 8;
 
 /// Which kernel a call needs. It keeps every word that is hashed into it, so no two keys collide.
-#[derive(Default)]
-pub(super) struct Request {
+#[derive(Clone, Default)]
+pub(crate) struct Request {
     key: SmallVec<[u64; 64]>,
     /// Those of the closures, in the order that they are bound.
     constants: SmallVec<[(Ty, u64); 8]>,
 }
 
 impl Request {
-    pub(super) fn add(&mut self, trace: &Trace) {
+    pub(crate) fn add(&mut self, trace: &Trace) {
         trace.hash(self);
         self.constants.extend(trace.constants());
     }
@@ -59,10 +59,10 @@ impl Hasher for Request {
     }
 }
 
-pub(super) struct Entry {
+pub(crate) struct Entry {
     /// The value that each constant was compiled with, unless it is a parameter.
     compiled_with: Vec<Option<u64>>,
-    pub(super) kernel: Kernel<(), ()>,
+    pub(crate) kernel: Kernel<(), ()>,
 }
 
 impl Entry {
@@ -76,7 +76,7 @@ impl Entry {
 
 /// Builds a kernel. Before it declares any other parameter, it calls the function that it is given,
 /// for the expression of each constant.
-pub(super) type Builder<'b> = &'b mut dyn FnMut(&dyn Fn() -> Vec<ExpId>) -> Result<Kernel<(), ()>>;
+pub(crate) type Builder<'b> = &'b mut dyn FnMut(&dyn Fn() -> Vec<ExpId>) -> Result<Kernel<(), ()>>;
 
 #[derive(Default)]
 struct Cache {
@@ -93,8 +93,20 @@ pub(crate) fn cached_cuda(device: &Device) -> Vec<String> {
 }
 
 impl Request {
+    /// The request for a kernel in which none of these constants ever becomes a parameter.
+    pub(crate) fn pinned(&self) -> Self {
+        let mut pinned = self.clone();
+        pinned.key.extend(self.constants.iter().map(|&(_, bits)| bits));
+        pinned
+    }
+
+    /// Whether [`resolve`](Request::resolve) would build nothing.
+    pub(crate) fn is_built(&self, device: &Device) -> bool {
+        device.attachment::<Cache>().find(self).is_some_and(|entry| entry.suits(self))
+    }
+
     /// Finds or builds the kernel, and puts the constants that it takes at the front of `launch`.
-    pub(super) fn resolve(
+    pub(crate) fn resolve(
         &self,
         device: &Device,
         launch: &mut Launch<'_>,

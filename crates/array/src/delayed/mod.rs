@@ -1,6 +1,6 @@
 //! Expressions on whole arrays, which run as part of whatever consumes them.
 
-mod cache;
+pub(crate) mod cache;
 mod call;
 mod closures;
 mod convert;

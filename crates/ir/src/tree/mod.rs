@@ -33,7 +33,7 @@ pub struct ArrayId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CoverId(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {
     /// An index into [`Signature::arrays`].
     Param(usize),
@@ -41,7 +41,7 @@ pub enum Storage {
     Team { level: Level, len: usize, mutable: bool },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Array {
     pub storage: Storage,
     pub fields: Vec<Ty>,
@@ -50,7 +50,7 @@ pub struct Array {
 
 /// One element of an array. Out of range, a mutable array ignores a write and reads as zero; for any
 /// other array, the builder sees to it that the index is in range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub array: ArrayId,
     pub index: ExpId,
@@ -58,7 +58,7 @@ pub struct Place {
     pub line: Option<SourceLine>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Stmt {
     /// Starts the life of a team's array, which lasts to the end of the enclosing list.
     Allocate(ArrayId),

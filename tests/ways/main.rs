@@ -1,0 +1,5 @@
+//! The other ways in. They run on the device that `OBSIDIAN_DEVICE` picks.
+
+mod inline;
+#[path = "../host/support.rs"]
+mod support;

@@ -35,10 +35,15 @@ fn a_read_sees_the_writes_before_it() -> Result<()> {
 #[test]
 fn a_thread_knows_its_place() -> Result<()> {
     let gpu = gpu();
-    for (options, threads) in [(Options::new(), 256), (Options::new().width(8), 8), (Options::new().width(96).blocks(1), 96)] {
+    for (options, threads) in
+        [(Options::new(), 256), (Options::new().width(8), 8), (Options::new().width(96).blocks(1), 96)]
+    {
         let mut places = gpu.zeros::<[usize; 4]>(300)?;
-        gpu.for_each_with(300, options, |t, i| places.set(i, [t.block(), t.thread(), t.blocks(), t.threads().into()]))?;
-        let expected: Vec<_> = (0..300).map(|i| [i / threads, i % threads, 300usize.div_ceil(threads), threads]).collect();
+        gpu.for_each_with(300, options, |t, i| {
+            places.set(i, [t.block(), t.thread(), t.blocks(), t.threads().into()])
+        })?;
+        let expected: Vec<_> =
+            (0..300).map(|i| [i / threads, i % threads, 300usize.div_ceil(threads), threads]).collect();
         assert_eq!(places.to_vec()?, expected);
     }
     assert!(gpu.cached_cuda().iter().any(|cuda| cuda.contains("Launch with 96 threads")));
@@ -157,7 +162,7 @@ fn an_array_may_be_dropped_before_the_launch() -> Result<()> {
     let mut ys = gpu.zeros::<u32>(3)?;
     gpu.for_each(3, |_, i| {
         let x = iota(&gpu, 3).unwrap().at(i);
-        ys.set(i, x + gpu.full(3, 10).unwrap().at(i));
+        ys.set(i, x + gpu.full(3, 10u32).unwrap().at(i));
     })?;
     assert_eq!(ys.to_vec()?, [10, 11, 12]);
     Ok(())

@@ -7,6 +7,7 @@ mod arguments;
 mod array;
 mod delayed;
 mod device;
+mod host;
 mod inline;
 mod inspect;
 mod kernel;
@@ -21,6 +22,7 @@ pub use delayed::{
     With,
 };
 pub use device::DeviceExt;
+pub use host::{Copies, HostData, Mirrored, Parameters, Pipeline, Staging};
 pub use inline::{Inline, Worker};
 pub use kernel::Kernel;
 pub use results::{Counted, Destinations, Results, Returned};

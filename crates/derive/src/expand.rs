@@ -16,30 +16,10 @@ pub(crate) fn element(input: &DeriveInput, fields: &Fields) -> TokenStream {
     let members: Vec<_> = fields.members().collect();
     let elements: Vec<_> = fields.iter().map(|field| as_element(&field.ty)).collect();
 
-    let twin_fields = fields.iter().map(|Field { attrs, vis, ident, colon_token, ty, .. }| {
-        let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
-        let ty = traced_type(ty, &scalars);
-        quote!(#(#docs)* #vis #ident #colon_token #ty)
-    });
-    let body = match fields {
-        Fields::Named(_) => quote!(#bounds { #(#twin_fields),* }),
-        Fields::Unnamed(_) | Fields::Unit => quote!((#(#twin_fields),*) #bounds;),
-    };
-    let (vis, doc) = (&input.vis, format!("A [`{host}`] inside a kernel, with an `Exp` for each scalar."));
+    let declaration = twin(input, fields, &generics, |ty| traced_type(ty, &scalars));
 
     quote! {
-        #[doc = #doc]
-        #vis struct #traced #generics #body
-
-        #[automatically_derived]
-        impl #params ::core::clone::Clone for #traced #arguments #bounds {
-            fn clone(&self) -> Self {
-                *self
-            }
-        }
-
-        #[automatically_derived]
-        impl #params ::core::marker::Copy for #traced #arguments #bounds {}
+        #declaration
 
         #[automatically_derived]
         impl #params ::obsidian_gpu::Element for #host #arguments #bounds {
@@ -109,6 +89,51 @@ pub(crate) fn element(input: &DeriveInput, fields: &Fields) -> TokenStream {
                 __launch.value(self);
             }
         }
+
+        #[automatically_derived]
+        impl #params ::obsidian_gpu::Parameters for #host #arguments #bounds {
+            type Traced = #traced #arguments;
+
+            fn stage(&mut self, __staging: &mut ::obsidian_gpu::Staging<'_>) -> ::obsidian_gpu::Result<()> {
+                __staging.value(*self)
+            }
+        }
+    }
+}
+
+/// Declares the struct that kernels see.
+pub(crate) fn twin(
+    input: &DeriveInput,
+    fields: &Fields,
+    generics: &Generics,
+    traced_type: impl Fn(&Type) -> TokenStream,
+) -> TokenStream {
+    let (host, traced) = (&input.ident, format_ident!("{}Exp", input.ident));
+    let (params, arguments, bounds) = generics.split_for_impl();
+    let twin_fields = fields.iter().map(|Field { attrs, vis, ident, colon_token, ty, .. }| {
+        let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+        let ty = traced_type(ty);
+        quote!(#(#docs)* #vis #ident #colon_token #ty)
+    });
+    let body = match fields {
+        Fields::Named(_) => quote!(#bounds { #(#twin_fields),* }),
+        Fields::Unnamed(_) | Fields::Unit => quote!((#(#twin_fields),*) #bounds;),
+    };
+    let (vis, doc) = (&input.vis, format!("A [`{host}`] inside a kernel, with an `Exp` for each scalar."));
+
+    quote! {
+        #[doc = #doc]
+        #vis struct #traced #generics #body
+
+        #[automatically_derived]
+        impl #params ::core::clone::Clone for #traced #arguments #bounds {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        #[automatically_derived]
+        impl #params ::core::marker::Copy for #traced #arguments #bounds {}
     }
 }
 

@@ -1,9 +1,11 @@
-//! `#[derive(Element)]`. Use it through the `obsidian-gpu` package, whose paths it expands to.
+//! `#[derive(Element)]` and `#[derive(Parameters)]`. Use them through the `obsidian-gpu` package, whose
+//! paths they expand to.
 
 #![deny(missing_docs)]
 
 mod check;
 mod expand;
+mod parameters;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, Error, parse_macro_input};
@@ -36,4 +38,35 @@ pub fn derive_element(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
     let expanded = check::fields(&input).map(|fields| expand::element(&input, fields));
     expanded.unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Lets a struct of scalars and slices serve as a kernel's parameters, through `gpu.run_with`.
+///
+/// For `Scale` it declares `ScaleExp`, which the kernel's closure takes. The trait `Parameters` lists
+/// what a field can be.
+///
+/// ```
+/// use obsidian_gpu::prelude::*;
+///
+/// #[derive(Parameters)]
+/// struct Scale<'a> {
+///     by: u32,
+///     xs: &'a mut [u32],
+/// }
+///
+/// let scale = Kernel::new("scale", |grid: &mut Grid, ScaleExp { by, xs }| {
+///     grid.for_each(xs.len(), |t, i| {
+///         let x = xs.load(t, i);
+///         xs.store(t, i, x * by);
+///     })
+/// })?;
+/// let mut xs = [1, 2];
+/// Device::auto()?.run_with(&scale, &mut Scale { by: 3, xs: &mut xs })?;
+/// assert_eq!(xs, [3, 6]);
+/// # Ok::<(), obsidian_gpu::Error>(())
+/// ```
+#[proc_macro_derive(Parameters)]
+pub fn derive_parameters(input: TokenStream) -> TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    parameters::expand(&input).unwrap_or_else(Error::into_compile_error).into()
 }

@@ -173,7 +173,12 @@ impl Trace {
         }
     }
 
-    pub(crate) fn replay<'a>(&'a self, inputs: Vec<ExpId>, constants: &'a [ExpId], first_array: u32) -> Replay<'a> {
+    pub(crate) fn replay<'a>(
+        &'a self,
+        inputs: Vec<ExpId>,
+        constants: &'a [ExpId],
+        first_array: u32,
+    ) -> Replay<'a> {
         let (steps, constants) = (self.steps.iter(), constants.iter());
         Replay { values: inputs, steps, faults: &self.faults, constants, first_array }
     }
@@ -216,7 +221,8 @@ impl Iterator for Replay<'_> {
 /// Gives a condition, whose fault is among `faults`, that fault's number in the kernel being built.
 pub(crate) fn adopt(condition: &mut Condition, faults: &[Fault]) {
     let Fault { kind, line } = faults[condition.fault.0 as usize].clone();
-    *condition = builder::condition(Exp::from_id(condition.holds), kind, condition.shown.map(Exp::from_id), line);
+    *condition =
+        builder::condition(Exp::from_id(condition.holds), kind, condition.shown.map(Exp::from_id), line);
 }
 
 /// Refuses the kernel or the closure that is being traced, and gives a value to go on with.

@@ -13,8 +13,8 @@ use obsidian_ir::{
 
 use crate::element::{from_fields, ids, types};
 use crate::fusion::{Replay, Trace, adopt, declare_len};
-use crate::level::{body, expect};
 use crate::level::sealed::Sealed;
+use crate::level::{body, expect};
 use crate::mutable::load;
 use crate::{DynPull, Element, Exp, GlobalMut, Grid, Level, Pull, Sequential, Thread, Value, builder};
 
@@ -146,7 +146,10 @@ impl Script {
         let script = Self { trace, vars, types, params, arrays, faults: program.faults.clone(), body };
         let is_written = |&array: &ArrayId| script.role(array) == Some(Role::Mutable);
         if let Some(array) = script.trace.arrays().find(is_written) {
-            let error = Error::build(program.array(array).line, "an array that the closure writes cannot be an `input`");
+            let error = Error::build(
+                program.array(array).line,
+                "an array that the closure writes cannot be an `input`",
+            );
             return Err(error.help("read it with `at`"));
         }
         Ok(script)
@@ -207,7 +210,8 @@ impl Script {
                 Stmt::Load { into, from } if self.role(from.array) == Some(Role::Input) => {
                     for (field, var) in (0..).zip(into) {
                         let number = self.number(var.exp());
-                        let read = Node::Read { array: from.array, field, ty: self.types[number], index: from.index };
+                        let read =
+                            Node::Read { array: from.array, field, ty: self.types[number], index: from.index };
                         replay.values[number] = builder::exps(|exps| exps.add(read));
                     }
                     return false;
@@ -221,7 +225,9 @@ impl Script {
                 }
                 Stmt::Assign(var, _) => self.follow(var, replay),
                 Stmt::Assert(condition) => adopt(condition, &self.faults),
-                Stmt::ForAll { .. } | Stmt::Distribute { .. } => unreachable!("a thread has no teams within it"),
+                Stmt::ForAll { .. } | Stmt::Distribute { .. } => {
+                    unreachable!("a thread has no teams within it")
+                }
                 Stmt::Allocate(_)
                 | Stmt::Sync(_)
                 | Stmt::Loop { .. }

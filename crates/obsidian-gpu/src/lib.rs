@@ -5,7 +5,7 @@ pub use half::{bf16, f16};
 pub use obsidian_algorithms::*;
 pub use obsidian_array::*;
 pub use obsidian_compile::{BankConflicts, Compute, Options, Placement, Reason, Report};
-pub use obsidian_derive::Element;
+pub use obsidian_derive::{Element, Parameters};
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;
 pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
@@ -14,9 +14,10 @@ pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
-        Exp, Filters, Float, GlobalMut, Grid, Histograms, Inline, Integer, IntoDelayed, IntoPush, Kernel, Length,
-        Level, Number, Options, Parts, Pull, Push, Reductions, Result, Scalar, Scans, Scatters, Searches,
-        Sequential, SharedMut, Side, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
+        Exp, Filters, Float, GlobalMut, Grid, Histograms, HostData, Inline, Integer, IntoDelayed, IntoPush,
+        Kernel, Length, Level, Mirrored, Number, Options, Parameters, Parts, Pipeline, Pull, Push, Reductions,
+        Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut, Side, Team, Thread, Value, View,
+        ViewMut, Warp, bf16, f16,
     };
 }
 
@@ -43,3 +44,7 @@ mod arrays {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/inline.md")]
 mod inline {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/host.md")]
+mod host {}

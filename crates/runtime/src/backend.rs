@@ -59,6 +59,14 @@ impl Backend {
         }
     }
 
+    /// Another queue of work on the same hardware.
+    pub(crate) fn sibling(&self, info: &DeviceInfo) -> Result<Self> {
+        Ok(match self {
+            Self::Cuda(gpu) => Self::Cuda(Gpu::open(gpu.stream().context().ordinal())?.0),
+            Self::Simulator(_) => Self::Simulator(Simulator::new(0, info.memory_bytes)),
+        })
+    }
+
     /// Whether memory of the one is memory of the other.
     pub(crate) fn shares_memory_with(&self, other: &Self) -> bool {
         match (self, other) {

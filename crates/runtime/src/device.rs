@@ -35,6 +35,12 @@ pub(crate) struct Shared {
     queue: Mutex<Queue>,
     pool: Arc<Pool>,
     kernels: AtomicU64,
+    family: Arc<Family>,
+}
+
+/// What a device shares with its siblings.
+#[derive(Default)]
+struct Family {
     attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -97,7 +103,17 @@ impl Device {
         Self::new(Backend::Simulator(Simulator::new(seed, memory_bytes)), simulator::info(memory_bytes))
     }
 
+    /// A device with another stream on the same GPU, which shares this one's kernels.
+    #[doc(hidden)]
+    pub fn sibling(&self) -> Result<Self> {
+        Ok(Self::in_family(self.backend().sibling(self.info())?, self.info().clone(), self.0.family.clone()))
+    }
+
     fn new(backend: Backend, info: DeviceInfo) -> Self {
+        Self::in_family(backend, info, Arc::default())
+    }
+
+    fn in_family(backend: Backend, info: DeviceInfo, family: Arc<Family>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self(Arc::new(Shared {
@@ -106,7 +122,7 @@ impl Device {
             queue: Mutex::default(),
             pool: Pool::new(backend),
             kernels: 0.into(),
-            attachment: OnceLock::new(),
+            family,
         }))
     }
 
@@ -170,7 +186,7 @@ impl Device {
     /// If it was first asked for as another type.
     #[doc(hidden)]
     pub fn attachment<T: Any + Default + Send + Sync>(&self) -> &T {
-        let attachment = self.0.attachment.get_or_init(|| Box::<T>::default());
+        let attachment = self.0.family.attachment.get_or_init(|| Box::<T>::default());
         attachment.downcast_ref().expect("a device has one attachment")
     }
 

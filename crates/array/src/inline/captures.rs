@@ -57,7 +57,8 @@ pub(super) fn collect(count: usize, traced_count: Exp<usize>, f: impl FnOnce()) 
             CAPTURES.set(self.0.take());
         }
     }
-    let captures = Captures { generation: script::generation(), count: (count, traced_count), arrays: Vec::new() };
+    let captures =
+        Captures { generation: script::generation(), count: (count, traced_count), arrays: Vec::new() };
     let _enclosing = Enclosing(CAPTURES.replace(Some(captures)));
     f();
     CAPTURES.take().map(|captures| captures.arrays).unwrap_or_default()
@@ -84,12 +85,19 @@ fn hold<T: Element>(view: Result<View<'_, T>>) -> Slot {
 }
 
 #[track_caller]
-fn capture<'a, T: Element>(view: Result<View<'a, T>>, source: impl FnOnce(Region<'a>) -> Result<Source>) -> Slot {
+fn capture<'a, T: Element>(
+    view: Result<View<'a, T>>,
+    source: impl FnOnce(Region<'a>) -> Result<Source>,
+) -> Slot {
     let line = Location::caller();
     let slot = CAPTURES.with_borrow_mut(|captures| {
-        let Some(captures) = captures.as_mut().filter(|captures| captures.generation == script::generation()) else {
-            return Err(Error::build(line, "only the closure of `gpu.for_each` can use an array from around it")
-                .help("make it a parameter of the kernel, or hand it to the closure by `with`"));
+        let Some(captures) = captures.as_mut().filter(|captures| captures.generation == script::generation())
+        else {
+            return Err(Error::build(
+                line,
+                "only the closure of `gpu.for_each` can use an array from around it",
+            )
+            .help("make it a parameter of the kernel, or hand it to the closure by `with`"));
         };
         let view = view?;
         let identity = (view.device().id(), view.region.address(), view.len(), TypeId::of::<T>());

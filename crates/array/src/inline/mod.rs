@@ -128,7 +128,8 @@ impl Inline for Device {
         // The compiler refuses a width that this changes.
         let threads = options.width.unwrap_or(DEFAULT_THREADS).clamp(1, MAX_THREADS);
         let (script, (captured, worker)) = Script::record(line, |thread, position| {
-            let mut worker = Worker { thread, position, threads, is_shape_seen: false.into(), lent: Vec::new() };
+            let mut worker =
+                Worker { thread, position, threads, is_shape_seen: false.into(), lent: Vec::new() };
             (captures::collect(count, position.count, || f(&mut worker, position.index)), worker)
         })?;
         let mut launch = Launch::default();
@@ -137,12 +138,22 @@ impl Inline for Device {
             launch.arrays.push(array.region(&worker.lent));
             launch.scalars.extend(array.own_len.map(|len| len as u64));
         }
-        let options = if worker.is_shape_seen.get() && options.width.is_none() { options.width(threads) } else { options };
+        let options = if worker.is_shape_seen.get() && options.width.is_none() {
+            options.width(threads)
+        } else {
+            options
+        };
         run(self, &script, options, line, launch)
     }
 }
 
-fn run(device: &Device, script: &Script, options: Options, line: SourceLine, mut launch: Launch<'_>) -> Result<()> {
+fn run(
+    device: &Device,
+    script: &Script,
+    options: Options,
+    line: SourceLine,
+    mut launch: Launch<'_>,
+) -> Result<()> {
     const NAME: &str = "for_each";
     let mut request = Request::default();
     (NAME, script, options).hash(&mut request);
@@ -150,7 +161,8 @@ fn run(device: &Device, script: &Script, options: Options, line: SourceLine, mut
     let mut resolve = |request: &Request| {
         request.resolve(device, &mut launch, &mut |declare_constants| {
             let threads = options.width.map(|width| width.clamp(1, MAX_THREADS));
-            let program = trace_at(NAME, line, |grid: &mut Grid| script.build(grid, &declare_constants(), threads));
+            let program =
+                trace_at(NAME, line, |grid: &mut Grid| script.build(grid, &declare_constants(), threads));
             Kernel::from_program(program?, options)
         })
     };

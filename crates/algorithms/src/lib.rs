@@ -3,10 +3,14 @@
 
 #![deny(missing_docs)]
 
+mod order;
 mod parts;
 mod team;
 mod whole;
 
+pub use order::{Merges, SortKey, Sorts, SortsInPlace};
 pub use parts::{Offset, Parts, Rows, Segments};
 pub use team::Collectives;
 pub use whole::{Filters, Histograms, Reductions, Scans, Scatters, Searches, Side};
+
+type Traced<T> = <T as obsidian_lang::Element>::Traced;

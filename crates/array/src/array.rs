@@ -41,6 +41,15 @@ impl<T: Element> Array<T> {
         Self::new(len, |bytes| Buffer::unwritten(device, bytes))
     }
 
+    /// An array that nothing has filled, for kernels that each write a part of it.
+    ///
+    /// # Safety
+    /// No element is used, on the device or the host, before it is written.
+    #[allow(unsafe_code)]
+    pub unsafe fn uninit(device: &Device, len: usize) -> Result<Self> {
+        Self::new(len, |bytes| Buffer::arbitrary(device, bytes))
+    }
+
     /// The first `len` elements, or all if there are fewer, where `len` is on the same device. This
     /// does not wait.
     #[track_caller]

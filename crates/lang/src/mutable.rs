@@ -98,6 +98,16 @@ impl<T: Value, N: Length> Mutable<T, N> {
         builder::emit(Stmt::Write { to: self.place(index), values: ids(value.into_value()) });
     }
 
+    /// A way to store at indices that depend on data, with no proof and no check.
+    ///
+    /// # Safety
+    /// Every index is in range. Nobody else touches that element within the same `for_each`, or from
+    /// another block.
+    #[allow(unsafe_code)]
+    pub unsafe fn writer_unchecked(self) -> Writer<T> {
+        Writer::into_array(self.id(), None)
+    }
+
     /// Overwrites the whole array with one of the same length.
     #[track_caller]
     pub fn assign<L: Level>(self, level: &mut L, contents: impl IntoPush<L, Value = T>) {

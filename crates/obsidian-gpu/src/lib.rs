@@ -15,9 +15,9 @@ pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
         Exp, Filters, Float, GlobalMut, Grid, Histograms, HostData, Inline, Integer, IntoDelayed, IntoPush,
-        Kernel, Length, Level, Mirrored, Number, Options, Parameters, Parts, Pipeline, Pull, Push, Reductions,
-        Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut, Side, Team, Thread, Value, View,
-        ViewMut, Warp, bf16, f16,
+        Kernel, Length, Level, Merges, Mirrored, Number, Options, Parameters, Parts, Pipeline, Pull, Push,
+        Reductions, Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut, Side, SortKey, Sorts,
+        SortsInPlace, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
     };
 }
 

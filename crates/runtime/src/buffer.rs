@@ -50,6 +50,15 @@ impl Buffer {
 
     /// A buffer that neither the host nor a kernel can read until all of it is written at once.
     pub fn unwritten(device: &Device, bytes: usize) -> Result<Self> {
+        Self::allocate(device, bytes, None)
+    }
+
+    /// A buffer that holds whatever its memory last held, and that can be read and changed all the same.
+    pub fn arbitrary(device: &Device, bytes: usize) -> Result<Self> {
+        Self::allocate(device, bytes, Some(Status::Good))
+    }
+
+    fn allocate(device: &Device, bytes: usize, status: Option<Status>) -> Result<Self> {
         let memory = device.info().memory_bytes;
         if bytes > memory {
             let message = format!("cannot allocate {bytes} bytes on {device}, which has {memory} in all");
@@ -57,7 +66,7 @@ impl Buffer {
                 Error::new(ErrorKind::OutOfMemory, message).help("work through the data in smaller parts")
             );
         }
-        Ok(Self::new(device, device.pool().take(bytes)?, bytes, None))
+        Ok(Self::new(device, device.pool().take(bytes)?, bytes, status))
     }
 
     pub(crate) fn new(device: &Device, block: Block, len: usize, status: Option<Status>) -> Self {

@@ -3,7 +3,7 @@
 pub(crate) mod compact;
 pub(crate) mod reduce;
 pub(crate) mod scan;
-mod sort;
+pub(crate) mod sort;
 
 use std::rc::Rc;
 

@@ -7,9 +7,96 @@ use std::rc::Rc;
 use obsidian_lang::{Exp, Integer, Length, Number, Pull, Team, Value};
 
 use super::to_capacity;
+use crate::SortKey;
 
 /// Which of its own element and its partner's a position keeps, given whether it is the higher.
 type Choice<T> = Rc<dyn Fn(T, T, Exp<bool>) -> T>;
+
+/// A rank with an index below it. Words are distinct, and order as a stable sort does.
+pub(crate) trait Word: Value {
+    fn new(rank: Exp<u64>, index: Exp<usize>, index_bits: u32) -> Self;
+    /// No word is greater.
+    fn last() -> Self;
+    fn rank(self, index_bits: u32) -> Exp<u64>;
+    fn index(self, index_bits: u32) -> Exp<usize>;
+    fn precedes(self, other: Self) -> Exp<bool>;
+    /// The greater of the two if `is_higher`, and otherwise the lesser.
+    fn choose(self, other: Self, is_higher: Exp<bool>) -> Self;
+}
+
+impl<T: Integer> Word for Exp<T> {
+    fn new(rank: Exp<u64>, index: Exp<usize>, index_bits: u32) -> Self {
+        rank.cast::<T>() << index_bits | index.cast::<T>()
+    }
+
+    fn last() -> Self {
+        Self::from_bits(!Exp::from(T::Bits::ZERO) >> u32::from(T::IS_SIGNED))
+    }
+
+    fn rank(self, index_bits: u32) -> Exp<u64> {
+        (self >> index_bits).cast()
+    }
+
+    fn index(self, index_bits: u32) -> Exp<usize> {
+        self.cast::<usize>() & ((1 << index_bits) - 1)
+    }
+
+    fn precedes(self, other: Self) -> Exp<bool> {
+        self.lt(other)
+    }
+
+    fn choose(self, other: Self, is_higher: Exp<bool>) -> Self {
+        is_higher.select(self.max(other), self.min(other))
+    }
+}
+
+impl Word for (Exp<u64>, Exp<u32>) {
+    fn new(rank: Exp<u64>, index: Exp<usize>, _: u32) -> Self {
+        (rank, index.cast())
+    }
+
+    fn last() -> Self {
+        (Word::last(), Word::last())
+    }
+
+    fn rank(self, _: u32) -> Exp<u64> {
+        self.0
+    }
+
+    fn index(self, index_bits: u32) -> Exp<usize> {
+        self.1.index(index_bits)
+    }
+
+    fn precedes(self, other: Self) -> Exp<bool> {
+        self.is_less(other)
+    }
+
+    fn choose(self, other: Self, is_higher: Exp<bool>) -> Self {
+        // Two partners in one thread then ask the same question.
+        is_higher.select(self.precedes(other), other.precedes(self)).select(other, self)
+    }
+}
+
+/// Evaluates `$body` with `$word` as the narrowest [`Word`] that has `$bits`.
+macro_rules! with_word {
+    ($bits:expr, $word:ident => $body:expr) => {
+        match $bits {
+            0..=32 => {
+                type $word = Exp<u32>;
+                $body
+            }
+            33..=64 => {
+                type $word = Exp<u64>;
+                $body
+            }
+            _ => {
+                type $word = (Exp<u64>, Exp<u32>);
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_word;
 
 /// The array, with `last` after it up to a power of two.
 #[track_caller]
@@ -32,59 +119,37 @@ fn network<L: Team, T: Value>(team: &mut L, mut xs: Pull<T>, choose: Choice<T>) 
     xs
 }
 
-fn by_min_and_max<T: Number>() -> Choice<Exp<T>> {
-    Rc::new(|x, y, is_higher| is_higher.select(x.max(y), x.min(y)))
-}
-
-/// Every bit set.
-fn ones<T: Integer>() -> Exp<T> {
-    !Exp::from(T::ZERO)
+/// The words in order, and padding after them up to a power of two.
+#[track_caller]
+pub(crate) fn words<W: Word>(team: &mut impl Team, words: Pull<W, impl Length>) -> Pull<W> {
+    let padded = padded(team, words, W::last());
+    network(team, padded, Rc::new(W::choose))
 }
 
 #[track_caller]
 pub(crate) fn integers<L: Team, T: Number, N: Length>(team: &mut L, xs: Pull<Exp<T>, N>) -> Pull<Exp<T>, N> {
-    let greatest = Exp::<T>::from_bits(ones::<T::Bits>() >> u32::from(T::IS_SIGNED));
+    let greatest = Exp::<T>::from_bits(!Exp::from(T::Bits::ZERO) >> u32::from(T::IS_SIGNED));
     let padded = padded(team, xs, greatest);
-    network(team, padded, by_min_and_max()).padded(xs.len(), T::ZERO)
+    network(team, padded, Rc::new(|x: Exp<T>, y, is_higher| is_higher.select(x.max(y), x.min(y))))
+        .padded(xs.len(), T::ZERO)
 }
 
-/// An unsigned integer that orders as the number does. Zeros tie, and NaNs tie above everything.
-fn rank<K: Number>(key: Exp<K>) -> Exp<K::Bits> {
-    let (bits, sign) = (key.to_bits(), !(ones::<K::Bits>() >> 1));
-    if !K::IS_FLOAT {
-        return if K::IS_SIGNED { bits ^ sign } else { bits };
-    }
-    key.ne(key).select(ones(), key.lt(K::ZERO).select(!bits, bits | sign))
-}
-
-/// Sorts each key's rank with its index, as one integer if they fit, and then gathers the elements.
+/// Sorts each key's rank with its index, and then gathers the elements.
 #[track_caller]
 pub(crate) fn by_key<L: Team, T: Value, K: Number, N: Length>(
     team: &mut L,
     xs: Pull<T, N>,
     key: impl Fn(T) -> Exp<K> + 'static,
 ) -> Pull<T, N> {
-    let (ranks, elements) = (xs.map(move |x| rank(key(x))), to_capacity(team, xs));
+    let (ranks, elements) = (xs.map(move |x| SortKey::rank(key(x))), to_capacity(team, xs));
     let index_bits = elements.len().next_power_of_two().ilog2();
-    let order = match 8 * size_of::<K>() as u32 + index_bits {
-        0..=32 => packed_order::<u32, _>(team, ranks, index_bits),
-        33..=64 => packed_order::<u64, _>(team, ranks, index_bits),
-        _ => with_indices(team, ranks, |x, y| x.lt(y)).map(|(index, _)| index.cast()),
-    };
+    let order = with_word!(Exp::<K>::BITS + index_bits, W => {
+        let numbered = ranks.enumerate().map(move |(i, rank)| W::new(rank, i, index_bits));
+        words(team, numbered).map(move |word| word.index(index_bits))
+    });
     // The clamp changes no real index, and spares a check.
     let last = elements.len().saturating_sub(1);
     order.padded(xs.len(), 0).map(move |index| elements.at(index.min(last)))
-}
-
-#[track_caller]
-fn packed_order<Word: Integer, R: Integer>(
-    team: &mut impl Team,
-    ranks: Pull<Exp<R>, impl Length>,
-    index_bits: u32,
-) -> Pull<Exp<usize>> {
-    let words = ranks.enumerate().map(move |(i, rank)| rank.cast::<Word>() << index_bits | i.cast::<Word>());
-    let padded = padded(team, words, ones());
-    network(team, padded, by_min_and_max()).map(move |word| word.cast::<usize>() & ((1 << index_bits) - 1))
 }
 
 #[track_caller]
@@ -96,9 +161,9 @@ pub(crate) fn by<L: Team, T: Value, N: Length>(
     with_indices(team, xs, is_less).map(|(_, x)| x).padded(xs.len(), T::zeroed())
 }
 
-/// The sorted elements, each with the index that it had.
+/// The sorted elements, each with the index that it had, and padding after them up to a power of two.
 #[track_caller]
-fn with_indices<L: Team, T: Value>(
+pub(crate) fn with_indices<L: Team, T: Value>(
     team: &mut L,
     xs: Pull<T, impl Length>,
     is_less: impl Fn(T, T) -> Exp<bool> + 'static,

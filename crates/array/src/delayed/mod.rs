@@ -170,6 +170,11 @@ impl<'a, T: Element> Delayed<'a, T> {
         self.len.capacity
     }
 
+    /// Whether the length is on the device, and so can be less than the capacity.
+    pub fn has_len_on_device(&self) -> bool {
+        self.len.count.is_some()
+    }
+
     /// The number of elements, or the expression's error. It waits only if the length is on the device.
     pub fn try_len(&self) -> Result<usize> {
         self.node.as_ref().map_err(Error::clone)?;

@@ -232,19 +232,20 @@ impl Lowering<'_> {
                 Stmt::Write { to, values } if frame.fills == Some(to.array) => self.keep(frame, stmt, values),
                 Stmt::Write { to, values } => {
                     let values: Vec<_> = values.iter().map(|&value| self.value(frame, value)).collect();
-                    for (to, value) in self.fields(frame, *to, guard).into_iter().zip(values) {
+                    for (to, value) in self.fields(frame, *to, guard, to.line.is_none()).into_iter().zip(values)
+                    {
                         self.emit(spmd::Stmt::Store { to, values: vec![value] });
                     }
                 }
                 Stmt::Load { into, from } => {
-                    for (from, &into) in self.fields(frame, *from, guard).into_iter().zip(into) {
+                    for (from, &into) in self.fields(frame, *from, guard, false).into_iter().zip(into) {
                         let into = vec![self.fresh(into)];
                         self.emit(spmd::Stmt::Load { into, from });
                     }
                 }
                 Stmt::Atomic { old, op, at, operands } => {
                     let operands = operands.iter().map(|&operand| self.value(frame, operand)).collect();
-                    let (at, old) = (self.fields(frame, *at, guard)[0], self.fresh(*old));
+                    let (at, old) = (self.fields(frame, *at, guard, false)[0], self.fresh(*old));
                     self.atomic(old, *op, at, operands);
                 }
                 Stmt::If { condition, then, otherwise } if only_writes(std::slice::from_ref(stmt)) => {
@@ -282,9 +283,10 @@ impl Lowering<'_> {
         shared.into_inner().is_nested = was_nested;
     }
 
-    /// The memory of each field of an element.
-    fn fields(&mut self, frame: &mut Frame, place: Place, guard: ExpId) -> Vec<Access> {
-        let (index, is_checked) = (self.index(frame, place.index), self.program.is_mutable(place.array));
+    /// The memory of each field of an element. A trusted index is in range.
+    fn fields(&mut self, frame: &mut Frame, place: Place, guard: ExpId, is_trusted: bool) -> Vec<Access> {
+        let (index, is_checked) =
+            (self.index(frame, place.index), self.program.is_mutable(place.array) && !is_trusted);
         let fields = 0..self.program.array(place.array).fields.len();
         fields.map(|field| self.access(place.array, field, index, guard, is_checked)).collect()
     }

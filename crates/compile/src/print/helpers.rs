@@ -29,15 +29,17 @@ typedef signed char i8; typedef short i16; typedef int i32; typedef long long i6
 template <class T> __device__ inline T quotient(T a, T b) { return b == 0 ? 0 : T(-1) < T(1) && b == T(-1) ? T(0 - (u64)a) : a / b; }
 template <class T> __device__ inline T modulus(T a, T b) { return b == 0 || (T(-1) < T(1) && b == T(-1)) ? 0 : a % b; }"
             }
+            // Both conversions fill a whole word. Where a lone half that is 0 or 1 is widened, ptxas 13.0
+            // gives the integer 1 for the bits of 1.0.
             Helper::F16 => {
                 r#"__device__ inline float from_f16(u16 a) { float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a)); return r; }
-__device__ inline u16 to_f16(float a) { u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"(a)); return r; }"#
+__device__ inline u16 to_f16(float a) { u32 r; asm("{ .reg .b16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h}; }" : "=r"(r) : "f"(a)); return r; }"#
             }
             Helper::Bf16 => {
                 r#"__device__ inline float from_bf16(u16 a) { return __uint_as_float((u32)a << 16); }
 __device__ inline u16 to_bf16(float a) {
 #if __CUDA_ARCH__ >= 800
-    u16 r; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(r) : "f"(a)); return r;
+    u32 r; asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(r) : "f"(a)); return r;
 #else
     const u32 bits = __float_as_uint(a); return a != a ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 #endif

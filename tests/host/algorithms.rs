@@ -60,3 +60,25 @@ fn a_call_can_write_a_length_and_use_it_unseen() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn an_error_of_the_library_names_the_callers_line() -> Result<()> {
+    let (gpu, other) = (gpu(), gpu());
+    let x = iota(&gpu, 3)?;
+    let none = x.filter(|x| x.gt(9))?;
+    let rev = Kernel::new("rev", |xs: DynPull<U32>| xs.rev())?;
+    let first = line!() + 2;
+    let errors = [
+        none.max()?.get().map(drop),
+        none.max()?.get().map(drop),
+        none.reduce(|x, y| x + y)?.get().map(drop),
+        x.histogram_by_edges(x.rev())?.to_vec().map(drop),
+        (&x + 1).eval_into(&mut gpu.zeros(2)?),
+        gpu.run_into(&rev, &x, &mut gpu.zeros(2)?),
+        other.run(&rev, &x).map(drop),
+    ];
+    for (line, error) in (first..).zip(errors) {
+        assert_eq!(error.unwrap_err().line().map(|at| (at.file(), at.line())), Some((file!(), line)));
+    }
+    Ok(())
+}

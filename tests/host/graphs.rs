@@ -99,3 +99,34 @@ fn a_capture_refuses_waits_and_other_threads_and_always_ends() -> Result<()> {
     assert_eq!(y.to_vec()?, [1, 2]);
     Ok(())
 }
+
+#[test]
+fn a_launch_leaves_the_length_of_what_was_derived_from_an_earlier_one() -> Result<()> {
+    let gpu = gpu();
+    let mut x = gpu.upload(&[1u32, 0, 0, 0])?;
+    let (graph, kept) = gpu.capture(|| {
+        let kept = x.filter(|x| x.ne(0))?;
+        (&(&kept * 0).eval()? + &kept).eval()
+    })?;
+    graph.launch()?;
+    let (doubled, sums) = ((&kept * 2).eval()?, kept.cumsum()?);
+    let (other_graph, tripled) = gpu.capture(|| (&kept * 3).eval())?;
+    other_graph.launch()?;
+    x.copy_from_slice(&[5, 6, 7, 0])?;
+    graph.launch()?;
+    assert_eq!(kept.to_vec()?, [5, 6, 7]);
+    assert_eq!([doubled.to_vec()?, sums.to_vec()?, tripled.to_vec()?], [[2], [1], [3]]);
+    other_graph.launch()?;
+    assert_eq!(tripled.to_vec()?, [15, 18, 21]);
+    Ok(())
+}
+
+#[test]
+fn a_capture_that_asks_for_a_length_on_the_device_fails() -> Result<()> {
+    let gpu = gpu();
+    let kept = iota(&gpu, 4)?.filter(|x| x.ne(0))?;
+    let mean = gpu.capture(|| (&kept / kept.len().max(1) as u32).eval());
+    assert_error(mean, ErrorKind::Argument, "cannot wait for a length");
+    assert_eq!(kept.len(), 3);
+    gpu.check()
+}

@@ -76,7 +76,8 @@ impl<T: Element> Array<T> {
     }
 
     /// The number of elements. If that is on the device this waits, and gives 0 wherever
-    /// [`try_len`](Array::try_len) would give an error; reading the array returns that error.
+    /// [`try_len`](Array::try_len) would give an error; reading the array returns that error, and
+    /// so does a capture.
     pub fn len(&self) -> usize {
         let count = self.count.as_ref().map(|count| count.fetch(Region::peek).unwrap_or(0));
         self.capacity().min(count.unwrap_or(usize::MAX))

@@ -1,5 +1,7 @@
 //! The typed calls on a device.
 
+use std::panic::Location;
+
 use obsidian_ir::Result;
 use obsidian_lang::{Element, Exp, IntoValue};
 use obsidian_runtime::cudarc::driver::{DevicePtr, DevicePtrMut};
@@ -86,21 +88,23 @@ impl DeviceExt for Device {
         Region::borrowed_mut(self, slice).map(View::new).map(ViewMut::new)
     }
 
+    #[track_caller]
     fn run<'a, P, R: Results>(&self, kernel: &Kernel<P, R>, arguments: impl Arguments<'a, P>) -> Result<R> {
-        let mut launch = Launch::default();
+        let (line, mut launch) = (Location::caller(), Launch::default());
         arguments.pass(&mut launch);
-        kernel.run(self, &launch)
+        kernel.run(self, &launch).map_err(|error| error.of_call(line))
     }
 
+    #[track_caller]
     fn run_into<'a, P, R>(
         &self,
         kernel: &Kernel<P, R>,
         arguments: impl Arguments<'a, P>,
         outputs: impl Destinations<'a, R>,
     ) -> Result<()> {
-        let mut launch = Launch::default();
+        let (line, mut launch) = (Location::caller(), Launch::default());
         arguments.pass(&mut launch);
-        kernel.run_into(self, &mut launch, outputs)
+        kernel.run_into(self, &mut launch, outputs).map_err(|error| error.of_call(line))
     }
 
     fn cached_cuda(&self) -> Vec<String> {

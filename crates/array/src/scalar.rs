@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use obsidian_ir::Result;
 use obsidian_lang::Element;
@@ -28,6 +29,16 @@ impl<T: Element> Scalar<T> {
 
     pub(crate) fn fetch<'a>(&'a self, read: fn(Region<'a>, &mut [u8]) -> Result<()>) -> Result<T> {
         Ok(T::from_bytes(1, |bytes| read(self.buffer.region(), bytes))?[0])
+    }
+
+    /// The value as it is now: the same scalar, unless a graph can change that later.
+    pub(crate) fn kept(self: &Arc<Self>) -> Result<Arc<Self>> {
+        if !self.buffer.may_be_replayed() {
+            return Ok(self.clone());
+        }
+        let copy = Buffer::unwritten(self.device(), size_of::<T>())?;
+        copy.region().copy_from(self.buffer.region())?;
+        Ok(Arc::new(Self::new(copy)))
     }
 
     /// The device that holds the value.

@@ -61,6 +61,12 @@ impl Error {
         self
     }
 
+    /// Puts an error in the arguments down to the call at `line`, unless it names a line already.
+    #[must_use]
+    pub fn of_call(self, line: SourceLine) -> Self {
+        if self.kind() == ErrorKind::Argument && self.line().is_none() { self.at(line) } else { self }
+    }
+
     /// Adds a way out.
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {

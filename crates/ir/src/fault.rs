@@ -67,7 +67,10 @@ impl Fault {
                 format!("zipping parts of {a} and {b} elements would lose the odd one"),
                 "pad the array to an even length, or drop the odd element on purpose with `take`".into(),
             ),
-            FaultKind::Empty => ("the array is empty".into(), "`chain` an identity element to it first".into()),
+            FaultKind::Empty => (
+                "the array is empty".into(),
+                "test its length first or, in a kernel, `chain` an identity element to it".into(),
+            ),
             FaultKind::TooLong => (
                 format!("a length made from {a} and {b} does not fit in a `usize`"),
                 "use shorter arrays".into(),

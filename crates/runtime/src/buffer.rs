@@ -7,6 +7,7 @@ use obsidian_ir::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 
 use crate::backend::{Block, Span};
+use crate::capture::Capture;
 use crate::ledger::Status;
 use crate::region::Owner;
 use crate::{Device, Region};
@@ -31,6 +32,8 @@ pub(crate) struct State {
     pub(crate) status: Option<Status>,
     /// Whether a graph of the caller's, which can fail, may write the bytes unseen.
     pub(crate) is_watched: bool,
+    /// Whether captured work writes the bytes.
+    pub(crate) is_recorded: bool,
 }
 
 impl Buffer {
@@ -73,7 +76,7 @@ impl Buffer {
         Self(Arc::new(Memory {
             span: Span { address: block.span().address, len },
             block: Some(block),
-            state: Mutex::new(State { status, is_watched: false }),
+            state: Mutex::new(State { status, ..State::default() }),
             device: device.clone(),
         }))
     }
@@ -82,6 +85,14 @@ impl Buffer {
     #[inline]
     pub fn region(&self) -> Region<'_> {
         Region { span: self.0.span, owner: Owner::Buffer(&self.0) }
+    }
+
+    /// Whether a graph can write the bytes, other than the one that [`Device::capture`] is recording.
+    pub fn may_be_replayed(&self) -> bool {
+        let is_written =
+            |capture: &Capture| capture.uses.get(&self.0.span.address).is_some_and(|used| used.is_written);
+        let is_recorded = self.0.state.lock().is_recorded;
+        is_recorded && !self.device().queue().capture.as_ref().is_some_and(|(_, capture)| is_written(capture))
     }
 
     /// The device that holds the bytes.

@@ -18,6 +18,8 @@ pub(crate) struct Capture {
     pub(crate) uses: IndexMap<u64, Use>,
     pub(crate) programs: Vec<Arc<Program>>,
     pub(crate) records: Records,
+    /// Why the recorded work cannot be trusted.
+    pub(crate) failure: Option<Error>,
     scratch: Vec<Block>,
 }
 
@@ -84,13 +86,16 @@ impl Capture {
                 is_written: false,
             };
             self.uses.entry(memory.span.address).or_insert_with(first_use).is_written |= role != Role::Input;
+            memory.state.lock().is_recorded |= role != Role::Input;
         }
         Ok(())
     }
 
     /// Returns a failure in the caller's graphs since the last call, and spoils what they write.
-    pub(crate) fn spoil_if_failed(&self, backend: &Backend) -> Result<Option<Error>> {
-        let Some(error) = self.records.take_first_failure(backend)? else { return Ok(None) };
+    pub(crate) fn spoil_if_failed(&mut self, backend: &Backend) -> Result<Option<Error>> {
+        let Some(error) = self.records.take_first_failure(backend)?.or(self.failure.take()) else {
+            return Ok(None);
+        };
         for used in self.uses.values() {
             let mut state = used.memory.state.lock();
             if state.is_watched {

@@ -52,6 +52,7 @@ impl Device {
         let Some((_, mut capture)) = queue.capture.take() else {
             return Err(Error::new(ErrorKind::Internal, "no capture has begun"));
         };
+        capture.failure.take().map_or(Ok(()), Err)?;
         let records = Arc::new(std::mem::take(&mut capture.records));
         Ok(Graph { recording: recording?, capture, records, device: self.clone() })
     }

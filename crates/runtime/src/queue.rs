@@ -116,6 +116,13 @@ impl Device {
         Ok(queue)
     }
 
+    /// Keeps an error for the end of this thread's [`Device::capture`], or else for the next wait.
+    pub(crate) fn spoil_capture(&self, error: &Error) {
+        let queue = &mut *self.queue();
+        let own = queue.capture.as_mut().filter(|(thread, _)| *thread == std::thread::current().id());
+        own.map_or(&mut queue.callers, |(_, capture)| capture).failure.get_or_insert_with(|| error.clone());
+    }
+
     fn being_captured(&self, task: &str) -> Error {
         Error::new(ErrorKind::Argument, format!("cannot {task} while the work of {self} is being captured"))
             .help("a capture only records launches: do this before it begins, or after it ends")

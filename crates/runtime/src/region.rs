@@ -116,7 +116,8 @@ impl<'a> Region<'a> {
         self.download(into, true)
     }
 
-    /// Like [`read`](Region::read), but it leaves every failure to be reported by a later wait.
+    /// Like [`read`](Region::read), for a caller that cannot return the error. It leaves every failure
+    /// to be reported by a later wait, and makes a capture fail.
     pub fn peek(self, into: &mut [u8]) -> Result<()> {
         self.download(into, false)
     }
@@ -124,7 +125,12 @@ impl<'a> Region<'a> {
     fn download(self, into: &mut [u8], reports: bool) -> Result<()> {
         self.check_len(into.len())?;
         let device = self.device();
-        let mut queue = device.settled_queue("read an array")?;
+        let mut queue = match reports {
+            true => device.settled_queue("read an array")?,
+            false => {
+                device.settled_queue("wait for a length").inspect_err(|error| device.spoil_capture(error))?
+            }
+        };
         let failure = self.memory().map(|memory| memory.state.lock().written().map(Status::failure));
         match failure.transpose()?.flatten() {
             failure if reports => queue.ledger.report(failure)?,

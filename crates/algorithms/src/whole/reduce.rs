@@ -189,7 +189,9 @@ fn run<T: Element, R: Value, C: Closures>(
     build: impl FnOnce(Input<T::Traced>, C::Functions, bool) -> Push<Grid, R>,
 ) -> Result<Scalar<R::Host>> {
     let is_small = xs.capacity() <= 2 * tile_len::<Block, (Exp<usize>, T::Traced)>();
+    let may_be_empty = xs.has_len_on_device();
     let call = xs.call(name, (key, is_small)).options(Options::new().width(WIDTH)).keep_len_on_device();
+    let call = if may_be_empty { call.blame_caller() } else { call };
     call.closures(closures).run(|_, input, functions, ()| build(input, functions, is_small))?.into_scalar()
 }
 

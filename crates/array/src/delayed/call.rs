@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use obsidian_compile::Options;
-use obsidian_ir::Result;
+use obsidian_ir::{FaultKind, Result};
 use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Grid, Outputs, Params, Value, declare_value, trace_at};
 use obsidian_runtime::Region;
 
@@ -13,7 +13,7 @@ use super::cache::{Entry, Request};
 use super::node::Len;
 use super::plan::Plan;
 use super::{Closures, Delayed};
-use crate::{Arguments, Array, Destinations, Kernel, Launch, Returned, ViewMut};
+use crate::{Arguments, Array, Destinations, Kernel, Launch, Returned, Scalar, ViewMut};
 
 /// The elements that a [`Call`]'s kernel works on.
 #[derive(Clone, Copy)]
@@ -108,6 +108,7 @@ struct Settings<K> {
     key: K,
     options: Options,
     keeps_len_on_device: bool,
+    blames_caller: bool,
     line: obsidian_ir::SourceLine,
 }
 
@@ -120,7 +121,14 @@ impl<'a, T: Element> Delayed<'a, T> {
     #[track_caller]
     pub fn call<K: Hash>(self, name: &'static str, key: K) -> Call<'a, T, K> {
         let line = std::panic::Location::caller();
-        let settings = Settings { name, key, options: Options::new(), keeps_len_on_device: false, line };
+        let settings = Settings {
+            name,
+            key,
+            options: Options::new(),
+            keeps_len_on_device: false,
+            blames_caller: false,
+            line,
+        };
         Call { input: self, settings, closures: (), arguments: () }
     }
 }
@@ -136,6 +144,13 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     /// outputs by [`Input::capacity`], since `xs.len()` may depend on data.
     pub fn keep_len_on_device(mut self) -> Self {
         self.settings.keeps_len_on_device = true;
+        self
+    }
+
+    /// Puts a failed `assert`, or the first element of an empty array, down to the line of the call and
+    /// not to the builder's. The device then keeps a kernel for each such line.
+    pub fn blame_caller(mut self) -> Self {
+        self.settings.blames_caller = true;
         self
     }
 
@@ -168,7 +183,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
         if let Some(view) = destination.split() {
             return self.run_into(view, build).map(|()| D::result(None));
         }
-        let count = self.input.len.count.cloned();
+        let count = self.input.len.count.map(Scalar::kept).transpose()?;
         let mut array = self.keep_len_on_device().run(build)?;
         array.count = count;
         Ok(D::result(Some(array)))
@@ -183,9 +198,9 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     where
         A: Arguments<'a, P>,
     {
-        let (device, mut launch) = (self.input.device, Launch::default());
+        let (device, line, mut launch) = (self.input.device, self.settings.line, Launch::default());
         let entry = self.prepare(None, &mut launch, build)?.expect("only an update can be declined");
-        entry.kernel.run(device, &launch)
+        entry.kernel.run(device, &launch).map_err(|error| error.of_call(line))
     }
 
     /// Like [`run`](Call::run), into existing arrays of exactly the outputs' lengths.
@@ -197,9 +212,9 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     where
         A: Arguments<'a, P>,
     {
-        let (device, mut launch) = (self.input.device, Launch::default());
+        let (device, line, mut launch) = (self.input.device, self.settings.line, Launch::default());
         let entry = self.prepare(None, &mut launch, build)?.expect("only an update can be declined");
-        entry.kernel.run_into(device, &mut launch, outputs)
+        entry.kernel.run_into(device, &mut launch, outputs).map_err(|error| error.of_call(line))
     }
 
     /// Passes the arguments, and returns their kernel, unless no kernel can update `target` in place.
@@ -214,7 +229,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     {
         let Self {
             input,
-            settings: Settings { name, key, options, keeps_len_on_device, line },
+            settings: Settings { name, key, options, keeps_len_on_device, blames_caller, line },
             closures,
             arguments,
         } = self;
@@ -227,6 +242,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
 
         let mut request = Request::default();
         (name, TypeId::of::<(T, C::Functions, P, O)>(), key, options).hash(&mut request);
+        blames_caller.then_some(std::ptr::from_ref(line)).hash(&mut request);
         plan.describe(&mut request, launch)?;
         closures.traces(&mut |trace| request.add(trace));
         arguments.pass(launch);
@@ -235,12 +251,17 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
         let mut build = Some(build);
         let entry = request.resolve(input.device, launch, &mut |declare_constants| {
             let build = build.take().expect("a call builds one kernel");
-            let program = trace_at(name, line, |grid: &mut Grid| {
+            let mut program = trace_at(name, line, |grid: &mut Grid| {
                 let constants = &mut declare_constants().into_iter();
                 let (input, functions) = (plan.build(constants), closures.bind(constants));
                 build(grid, input, functions, P::declare())
-            });
-            Kernel::from_program(program?, options)
+            })?;
+            for fault in program.faults.iter_mut().filter(|_| blames_caller) {
+                if matches!(fault.kind, FaultKind::Empty | FaultKind::Assertion(_)) {
+                    fault.line = line;
+                }
+            }
+            Kernel::from_program(program, options)
         });
         entry.map(Some)
     }

@@ -121,7 +121,7 @@ fn a_chain_crosses_groups_when_teams_share_blocks_or_the_lag_is_long() -> Result
 /// Each tile gives what `f` makes of its first element and its way to the earlier sums.
 fn on_chain(
     options: Options,
-    f: impl FnOnce(&mut Block, U32, Earlier<U32>) -> U32,
+    f: impl Fn(&mut Block, U32, Earlier<U32>) -> U32,
 ) -> Result<Kernel<DynPull<U32>, Array<u32>>> {
     Kernel::with_options("on_chain", options, |xs: DynPull<U32>| {
         xs.per_block_chained(2, |_, x| 12 / x, |b, sums| b.sum(sums), f)
@@ -164,8 +164,9 @@ fn a_chain_of_statements_writes_its_own_tiles() -> Result<()> {
 #[test]
 fn what_could_hang_is_refused() {
     let in_a_thread = on_chain(Options::new(), |b, x, earlier| {
-        let one: Push<Block, U32> = Pull::once(x).per_thread(|_, _| earlier.combined(b));
-        b.compute(one).first()
+        let b = std::cell::RefCell::new(b);
+        let one: Push<Block, U32> = Pull::once(x).per_thread(|_, _| earlier.combined(&mut b.borrow_mut()));
+        b.into_inner().compute(one).first()
     });
     assert_error(in_a_thread, ErrorKind::Build, "inside the program of a `Thread`");
 

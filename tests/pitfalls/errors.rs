@@ -1,5 +1,7 @@
 //! A snapshot of each kind of build error. It shows the line that is blamed in place of its number.
 
+use std::cell::{Cell, RefCell};
+
 use std::fmt::Debug;
 
 use obsidian_gpu::ErrorKind;
@@ -19,7 +21,7 @@ fn shown<T: Debug>(outcome: Result<T>) -> String {
 
 /// Why a block program on 10 elements is refused.
 #[track_caller]
-fn of_block<R: IntoPush<Block, Length = usize>>(program: impl FnOnce(&mut Block, U32s) -> R) -> String {
+fn of_block<R: IntoPush<Block, Length = usize>>(program: impl Fn(&mut Block, U32s) -> R) -> String {
     shown(Kernel::new("block", |xs: Input| xs.chunks_exact(10).per_block(program)))
 }
 
@@ -100,17 +102,21 @@ fn races() {
 fn scopes() {
     let outside = Exp::from(1u32);
     let errors = [
-        of_block(|b, mut xs| {
-            b.for_range(2, |b, _| xs = b.compute(xs));
-            xs
+        of_block(|b, xs| {
+            let kept = Cell::new(xs);
+            b.for_range(2, |b, _| kept.set(b.compute(xs)));
+            kept.get()
         }),
         shown(Kernel::new("leak", |grid: &mut Grid, xs: Input| {
-            let mut sum = xs.first();
-            grid.for_range(xs.len(), |_, i| sum += xs.at(i));
-            Pull::once(sum)
+            let last = Cell::new(xs.first());
+            grid.for_range(xs.len(), |_, i| last.set(xs.at(i)));
+            Pull::once(last.get())
         })),
         shown(Kernel::new("stale", |xs: Input| xs.map(move |x| x + outside))),
-        of_block(|b, xs| xs.per_thread(|_, _| b.compute(xs))),
+        of_block(|b, xs| {
+            let b = RefCell::new(b);
+            xs.per_thread(|_, _| b.borrow_mut().compute(xs))
+        }),
         shown(Kernel::new("break", |grid: &mut Grid| grid.break_loop())),
         shown(Kernel::new("print", |grid: &mut Grid| grid.print("{} and {}", 1u32))),
     ];

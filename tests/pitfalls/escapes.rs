@@ -1,6 +1,6 @@
 //! A closure can smuggle a handle out of the scope that made it. Using it there is refused.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
@@ -13,13 +13,13 @@ const STALE: &str = "from another kernel";
 const WRONG_LEVEL: &str = "is used inside the program of";
 
 /// What `scope` hands to the function that it is given.
-fn smuggled<T>(scope: impl FnOnce(&mut dyn FnMut(T))) -> T {
-    let mut kept = None;
-    scope(&mut |handle| kept = Some(handle));
-    kept.unwrap()
+fn smuggled<T>(scope: impl FnOnce(&dyn Fn(T))) -> T {
+    let kept = Cell::new(None);
+    scope(&|handle| kept.set(Some(handle)));
+    kept.take().unwrap()
 }
 
-type Scope = fn(&mut Block, Exp<u32>, &mut dyn FnMut(&mut Block));
+type Scope = fn(&mut Block, Exp<u32>, &dyn Fn(&mut Block));
 
 /// Ways to run a block's statements in a scope of their own.
 const SCOPES: [Scope; 4] = [
@@ -33,19 +33,18 @@ const SCOPES: [Scope; 4] = [
 fn nothing_made_in_a_branch_or_a_loop_is_used_after_it() {
     for scope in SCOPES {
         let computed =
-            on_block(&indices(4), |b, xs| smuggled(|keep| scope(b, xs.last(), &mut |b| keep(b.compute(xs)))));
+            on_block(&indices(4), |b, xs| smuggled(|keep| scope(b, xs.last(), &|b| keep(b.compute(xs)))));
         assert_refused(computed, ESCAPED);
         let mutable = on_block(&indices(4), |b, xs| {
-            smuggled(|keep| scope(b, xs.last(), &mut |b| keep(b.shared(xs)))).snapshot(b)
+            smuggled(|keep| scope(b, xs.last(), &|b| keep(b.shared(xs)))).snapshot(b)
         });
         assert_refused(mutable, ESCAPED);
-        let variable = on_block(&indices(4), |b, xs| {
-            smuggled(|keep| scope(b, xs.last(), &mut |b| keep(b.var(1u32)))).get(b)
-        });
+        let variable =
+            on_block(&indices(4), |b, xs| smuggled(|keep| scope(b, xs.last(), &|b| keep(b.var(1u32)))).get(b));
         assert_refused(variable, ESCAPED);
         let value = on_block(&indices(4), |b, xs| {
             let v = b.var(1u32);
-            smuggled(|keep| scope(b, xs.last(), &mut |b| keep(v.get(b))))
+            smuggled(|keep| scope(b, xs.last(), &|b| keep(v.get(b))))
         });
         assert_refused(value, ESCAPED);
     }
@@ -113,8 +112,9 @@ fn a_writer_is_not_used_after_its_program() {
 #[test]
 fn a_teams_variable_is_not_set_by_the_levels_within_it() {
     let outcome = on_block(&indices(64), |b, xs| {
-        let v = b.var(0u32);
-        let copy: Push<Block, _> = xs.per_thread(|_, x| (v.set(b, x), x).1);
+        let (v, b) = (b.var(0u32), RefCell::new(b));
+        let copy: Push<Block, _> = xs.per_thread(|_, x| (v.set(*b.borrow_mut(), x), x).1);
+        let b = b.into_inner();
         let copy = b.compute(copy);
         let own = v.get(b);
         b.when(own.eq(0), |b| _ = b.sum(copy));
@@ -125,20 +125,17 @@ fn a_teams_variable_is_not_set_by_the_levels_within_it() {
 
 #[test]
 fn a_level_does_no_work_inside_the_program_of_another() {
-    assert_refused(
-        on_block(&indices(64), |b, xs| xs.chunks_exact(32).per_warp(|_, xs| b.compute(xs))),
-        WRONG_LEVEL,
-    );
-    assert_refused(on_block(&indices(64), |b, xs| xs.per_thread(|_, _| b.sum(xs))), WRONG_LEVEL);
     let by_a_thread = in_place(&[0], |grid, m| {
-        let stores = smuggled(|keep| grid.single(|t| keep(Pull::range(1).per_block(|_, i| m.swap(t, i, 1)))));
+        let swaps =
+            |t: RefCell<&mut Thread>| Pull::range(1).per_block(|_, i| m.swap(&mut t.borrow_mut(), i, 1));
+        let stores = smuggled(|keep| grid.single(|t| keep(swaps(RefCell::new(t)))));
         stores.for_each(grid, |_, _, _| {});
     });
     assert_refused(by_a_thread, WRONG_LEVEL);
 }
 
 /// What `f` makes inside a kernel that is then finished.
-fn from_another_kernel<T>(f: impl FnOnce(&mut Block, U32s) -> T) -> T {
+fn from_another_kernel<T>(f: impl Fn(&mut Block, U32s) -> T) -> T {
     smuggled(|keep| {
         let other = Kernel::new("other", |grid: &mut Grid, xs: Input| {
             // So that its handles are past the end of a smaller kernel's.

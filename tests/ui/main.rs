@@ -24,6 +24,7 @@ macro_rules! cases {
 cases! {
     barrier_in_a_stage,
     block_stores,
+    branch_assigns,
     grid_computes,
     push_of_another_level,
     push_used_twice,

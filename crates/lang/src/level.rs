@@ -1,5 +1,6 @@
 //! The four levels, and the statements that spread work over them.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::panic::Location;
 
@@ -8,6 +9,7 @@ use obsidian_ir::{Error, FaultKind, SourceLine};
 
 use crate::element::{ids, types};
 use crate::length::Extent;
+use crate::sequential::branch;
 use crate::{Exp, IntoPush, IntoValue, Length, Pull, Push, Sequential, SharedMut, Value, Writer, builder};
 
 /// How many items a team takes at a time from work of unknown length.
@@ -99,7 +101,7 @@ pub trait Level: Sealed + Sized + 'static {
     /// Runs `f` for each index below `count`, spread over the level's threads in no fixed order.
     /// A thread runs them in order.
     #[track_caller]
-    fn for_each(&mut self, count: impl Length, mut f: impl FnMut(&mut Thread, Exp<usize>)) {
+    fn for_each(&mut self, count: impl Length, f: impl Fn(&mut Thread, Exp<usize>)) {
         expect::<Self>();
         match unrolled_count::<Self>(count.extent()) {
             Some(count) => unrolled(count, || (0..count).for_each(|index| f(&mut Thread::new(), index.into()))),
@@ -118,20 +120,17 @@ pub trait Level: Sealed + Sized + 'static {
     /// Has one thread run `f`.
     #[track_caller]
     fn single(&mut self, f: impl FnOnce(&mut Thread)) {
-        let mut f = Some(f);
+        let f = Cell::new(Some(f));
         self.for_each(1, |t, _| f.take().into_iter().for_each(|f| f(t)));
     }
 
     /// Runs `f` for each index below `count`, spread over the grid's blocks or a block's warps.
     #[track_caller]
-    fn distribute(&mut self, count: impl Length, f: impl FnOnce(&mut Self::Part, Exp<usize>))
+    fn distribute(&mut self, count: impl Length, f: impl Fn(&mut Self::Part, Exp<usize>))
     where
         Self: Divisible,
     {
-        expect::<Self>();
-        let count = count.extent().len.id();
-        let (part, body) = indexed_body(count, false, f);
-        builder::emit(Stmt::Distribute { part, count, body });
+        deal::<Self>(count.extent(), f);
     }
 
     /// [`distribute`](Level::distribute) over `groups`, with [`for_each`](Level::for_each) over
@@ -141,7 +140,7 @@ pub trait Level: Sealed + Sized + 'static {
         &mut self,
         groups: impl Length,
         count: impl Length,
-        mut f: impl FnMut(&mut Thread, Exp<usize>, Exp<usize>),
+        f: impl Fn(&mut Thread, Exp<usize>, Exp<usize>),
     ) where
         Self: Divisible,
     {
@@ -287,6 +286,15 @@ pub(crate) fn expect<L: Level>() {
     }
 }
 
+/// [`Level::distribute`], for a closure that consumes what it holds.
+#[track_caller]
+pub(crate) fn deal<L: Divisible>(extent: Extent, f: impl FnOnce(&mut L::Part, Exp<usize>)) {
+    expect::<L>();
+    let count = extent.len.id();
+    let (part, body) = indexed_body(count, false, f);
+    builder::emit(Stmt::Distribute { part, count, body });
+}
+
 /// [`Level::for_each`] without unrolling, so that `f` is recorded once.
 pub(crate) fn spread<L: Level>(extent: Extent, f: impl FnOnce(&mut Thread, Exp<usize>)) {
     if L::LEVEL == tree::Level::Thread {
@@ -295,15 +303,13 @@ pub(crate) fn spread<L: Level>(extent: Extent, f: impl FnOnce(&mut Thread, Exp<u
     let guarded = |start: Exp<usize>, count: usize| {
         let (item, body) = indexed_body(Exp::from(count).id(), false, |t: &mut Thread, item| {
             let index = start + item;
-            t.when(index.lt(extent.len), |t| f(t, index));
+            branch(t, index.lt(extent.len), |t| f(t, index), |_| {});
         });
         builder::emit(Stmt::ForAll { item, count, body });
     };
     match L::LEVEL {
         _ if extent.capacity == 0 => {}
-        tree::Level::Grid => {
-            Grid::new().distribute(extent.div_ceil(TILE).len, |_, tile| guarded(tile * TILE, TILE))
-        }
+        tree::Level::Grid => deal::<Grid>(extent.div_ceil(TILE), |_, tile| guarded(tile * TILE, TILE)),
         _ if extent.capacity < usize::MAX => guarded(0.into(), extent.capacity),
         _ => in_order(extent.div_ceil(TILE), false, |_: &mut L, tile| guarded(tile * TILE, TILE)),
     }

@@ -6,7 +6,7 @@ use obsidian_ir::tree;
 use rustc_hash::FxHashMap;
 
 use crate::length::Extent;
-use crate::level::{in_order, spread};
+use crate::level::{deal, in_order, spread};
 use crate::{Block, Exp, Grid, IntoPush, Item, Length, Level, Pull, Push, Thread, Value, Warp, builder};
 
 type Body<Inner> = Box<dyn FnOnce(&mut Inner, Exp<usize>)>;
@@ -29,9 +29,9 @@ impl<T: Item, N: Length> Pull<T, N> {
     #[track_caller]
     pub fn per_block<R: IntoPush<Block, Length = usize>>(
         self,
-        f: impl FnOnce(&mut Block, T) -> R,
+        f: impl Fn(&mut Block, T) -> R,
     ) -> Push<Grid, R::Value, N> {
-        self.per_part(f, |grid: &mut Grid, parts, body| grid.distribute(parts.len, body))
+        self.per_part(f, |_: &mut Grid, parts, body| deal::<Grid>(parts, body))
     }
 
     /// Gives each part to a warp of the block.
@@ -52,16 +52,16 @@ impl<T: Item, N: Length> Pull<T, N> {
     #[track_caller]
     pub fn per_warp<R: IntoPush<Warp, Length = usize>>(
         self,
-        f: impl FnOnce(&mut Warp, T) -> R,
+        f: impl Fn(&mut Warp, T) -> R,
     ) -> Push<Block, R::Value, N> {
-        self.per_part(f, |block: &mut Block, parts, body| block.distribute(parts.len, body))
+        self.per_part(f, |_: &mut Block, parts, body| deal::<Block>(parts, body))
     }
 
     /// Gives each part to a thread.
     #[track_caller]
     pub fn per_thread<L: Level, R: IntoPush<Thread, Length = usize>>(
         self,
-        f: impl FnOnce(&mut Thread, T) -> R,
+        f: impl Fn(&mut Thread, T) -> R,
     ) -> Push<L, R::Value, N> {
         self.per_part(f, |_, parts, body| spread::<L>(parts, body))
     }
@@ -70,7 +70,7 @@ impl<T: Item, N: Length> Pull<T, N> {
     #[track_caller]
     pub fn sequentially<L: Level, R: IntoPush<L, Length = usize>>(
         self,
-        f: impl FnOnce(&mut L, T) -> R,
+        f: impl Fn(&mut L, T) -> R,
     ) -> Push<L, R::Value, N> {
         self.per_part(f, |_, parts, body| in_order(parts, false, body))
     }
@@ -124,8 +124,8 @@ impl<T: Value, N: Length> Push<Grid, T, N> {
     #[track_caller]
     pub fn one_block<R: IntoPush<Block, Value = T, Length = N>>(f: impl FnOnce(&mut Block) -> R) -> Self {
         let (prefix, result) = crate::level::body(false, |block| f(block).into_push());
-        Push::trusted(result.len().extent(), move |grid: &mut Grid, out| {
-            grid.distribute(1, |block, _| {
+        Push::trusted(result.len().extent(), move |_: &mut Grid, out| {
+            deal::<Grid>(1.extent(), |block, _| {
                 prefix.into_iter().for_each(builder::emit);
                 result.run(block, out);
             });

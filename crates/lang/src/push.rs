@@ -276,7 +276,8 @@ impl<L: Level, T: Value, N: Length> Push<L, T, N> {
             Some(condition) => {
                 builder::emit(Stmt::Assert(condition));
                 let zeros = Pull::repeat_n(T::zeroed(), len);
-                level.when_else(
+                crate::sequential::branch(
+                    level,
                     found.eq(len),
                     |level| self.run(level, out),
                     |level| zeros.into_push().run(level, out),

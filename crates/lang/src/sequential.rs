@@ -1,5 +1,6 @@
 //! Variables, branches and loops, which print as C's do.
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::panic::Location;
 
@@ -49,6 +50,9 @@ impl<L: Level, T: Value> Var<L, T> {
 }
 
 /// Control flow, at any level. Above the thread, the whole team takes the same path.
+///
+/// A closure is recorded once, however often the device runs it. So it is `Fn`, and cannot assign to
+/// a Rust variable around it: return the value, or keep it in a [`var`](Sequential::var).
 pub trait Sequential: Level {
     /// A new variable.
     #[track_caller]
@@ -64,7 +68,7 @@ pub trait Sequential: Level {
 
     /// Runs `then` if `condition` holds.
     #[track_caller]
-    fn when(&mut self, condition: impl IntoValue<Value = Exp<bool>>, then: impl FnOnce(&mut Self)) {
+    fn when(&mut self, condition: impl IntoValue<Value = Exp<bool>>, then: impl Fn(&mut Self)) {
         self.when_else(condition, then, |_| {});
     }
 
@@ -73,20 +77,10 @@ pub trait Sequential: Level {
     fn when_else(
         &mut self,
         condition: impl IntoValue<Value = Exp<bool>>,
-        then: impl FnOnce(&mut Self),
-        otherwise: impl FnOnce(&mut Self),
+        then: impl Fn(&mut Self),
+        otherwise: impl Fn(&mut Self),
     ) {
-        expect::<Self>();
-        let condition = condition.into_value();
-        match condition.as_const() {
-            Some(true) => then(self),
-            Some(false) => otherwise(self),
-            None => {
-                let (then, otherwise) =
-                    (builder::capture(|| then(self)).0, builder::capture(|| otherwise(self)).0);
-                builder::emit(Stmt::If { condition: condition.id(), then, otherwise });
-            }
-        }
+        branch(self, condition.into_value(), then, otherwise);
     }
 
     /// Like [`when_else`](Sequential::when_else), and returns what the branch that is taken gives.
@@ -94,30 +88,22 @@ pub trait Sequential: Level {
     fn choose<V: Value>(
         &mut self,
         condition: impl IntoValue<Value = Exp<bool>>,
-        then: impl FnOnce(&mut Self) -> V,
-        otherwise: impl FnOnce(&mut Self) -> V,
+        then: impl Fn(&mut Self) -> V,
+        otherwise: impl Fn(&mut Self) -> V,
     ) -> V {
-        fn keep<L: Level, V: Value>(var: Var<L, V>, f: impl FnOnce(&mut L) -> V) -> impl FnOnce(&mut L) {
-            move |level| {
-                let value = f(level);
-                var.set(level, value);
-            }
-        }
-        let chosen = self.var(V::zeroed());
-        self.when_else(condition, keep(chosen, then), keep(chosen, otherwise));
-        chosen.get(self)
+        choice(self, condition.into_value(), then, otherwise)
     }
 
     /// Runs `f` for each index below `count`, in order. The count is read once.
     #[track_caller]
-    fn for_range(&mut self, count: impl Length, f: impl FnOnce(&mut Self, Exp<usize>)) {
+    fn for_range(&mut self, count: impl Length, f: impl Fn(&mut Self, Exp<usize>)) {
         expect::<Self>();
         in_order(count.extent(), true, f);
     }
 
     /// Runs `body` for as long as `condition` gives true. It tests first.
     #[track_caller]
-    fn while_loop(&mut self, condition: impl FnOnce(&mut Self) -> Exp<bool>, body: impl FnOnce(&mut Self)) {
+    fn while_loop(&mut self, condition: impl Fn(&mut Self) -> Exp<bool>, body: impl Fn(&mut Self)) {
         expect::<Self>();
         let trip = || {
             let goes_on = condition(self);
@@ -146,7 +132,7 @@ pub trait Sequential: Level {
         &mut self,
         count: impl Length,
         initial: V,
-        f: impl FnOnce(&mut Self, Exp<usize>, V::Value) -> V::Value,
+        f: impl Fn(&mut Self, Exp<usize>, V::Value) -> V::Value,
     ) -> V::Value {
         let state = self.var(initial);
         self.for_range(count, |level, i| {
@@ -174,8 +160,8 @@ pub trait Sequential: Level {
     fn iterate_while<V: IntoValue>(
         &mut self,
         initial: V,
-        goes_on: impl FnOnce(V::Value) -> Exp<bool>,
-        f: impl FnOnce(&mut Self, V::Value) -> V::Value,
+        goes_on: impl Fn(V::Value) -> Exp<bool>,
+        f: impl Fn(&mut Self, V::Value) -> V::Value,
     ) -> V::Value {
         let state = self.var(initial);
         self.while_loop(
@@ -206,7 +192,7 @@ pub trait Sequential: Level {
         &mut self,
         items: Pull<T, impl Length>,
         initial: V,
-        mut f: impl FnMut(&mut Self, V::Value, T) -> V::Value,
+        f: impl Fn(&mut Self, V::Value, T) -> V::Value,
     ) -> V::Value {
         match unrolled_count::<Self>(items.extent()) {
             Some(count) => (0..count)
@@ -219,6 +205,8 @@ pub trait Sequential: Level {
 
     /// Like [`fold`](Sequential::fold), but `f` also gives a value or an array of static length for
     /// each item. These are joined. So a team can scan a long array chunk by chunk, with a carry.
+    ///
+    /// Like any push array's program, the loop runs where the result is computed or returned.
     ///
     /// ```
     /// # use obsidian_gpu::prelude::*;
@@ -240,17 +228,17 @@ pub trait Sequential: Level {
         &mut self,
         items: Pull<T, N>,
         initial: V,
-        mut f: impl FnMut(&mut Self, V::Value, T) -> (V::Value, R),
+        f: impl Fn(&mut Self, V::Value, T) -> (V::Value, R),
     ) -> Push<Self, R::Value, N> {
         let initial = initial.into_value();
         if unrolled_count::<Self>(items.extent()).is_some() {
-            let mut parts = Vec::new();
+            let parts = RefCell::new(Vec::new());
             self.fold(items, initial, |level, before, item| {
                 let (after, part) = f(level, before, item);
-                parts.push(part.into_push());
+                parts.borrow_mut().push(part.into_push());
                 after
             });
-            if let Some(joined) = parts.into_iter().reduce(Push::chain) {
+            if let Some(joined) = parts.take().into_iter().reduce(Push::chain) {
                 return Push::trusted(joined.len().extent(), |level, out| joined.run(level, out));
             }
         }
@@ -283,3 +271,42 @@ pub trait Sequential: Level {
 }
 
 impl<L: Level> Sequential for L {}
+
+/// [`Sequential::when_else`], for closures that consume what they hold.
+#[track_caller]
+pub(crate) fn branch<L: Level>(
+    level: &mut L,
+    condition: Exp<bool>,
+    then: impl FnOnce(&mut L),
+    otherwise: impl FnOnce(&mut L),
+) {
+    expect::<L>();
+    match condition.as_const() {
+        Some(true) => then(level),
+        Some(false) => otherwise(level),
+        None => {
+            let (then, otherwise) =
+                (builder::capture(|| then(level)).0, builder::capture(|| otherwise(level)).0);
+            builder::emit(Stmt::If { condition: condition.id(), then, otherwise });
+        }
+    }
+}
+
+/// [`Sequential::choose`], likewise.
+#[track_caller]
+pub(crate) fn choice<L: Level, V: Value>(
+    level: &mut L,
+    condition: Exp<bool>,
+    then: impl FnOnce(&mut L) -> V,
+    otherwise: impl FnOnce(&mut L) -> V,
+) -> V {
+    fn keep<L: Level, V: Value>(var: Var<L, V>, f: impl FnOnce(&mut L) -> V) -> impl FnOnce(&mut L) {
+        move |level| {
+            let value = f(level);
+            var.set(level, value);
+        }
+    }
+    let chosen = level.var(V::zeroed());
+    branch(level, condition, keep(chosen, then), keep(chosen, otherwise));
+    chosen.get(level)
+}

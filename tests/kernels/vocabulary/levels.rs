@@ -1,5 +1,7 @@
 //! The four levels, their nesting, and work that is larger or smaller than the launch.
 
+use std::cell::RefCell;
+
 use obsidian_gpu::prelude::*;
 
 use crate::support::{Input, U32s, Written, check_tiles, every_mode, gpu, random, run, some_modes};
@@ -122,19 +124,21 @@ fn no_launch_shape_changes_the_result() {
 
 #[test]
 fn a_closure_cannot_use_the_level_around_it() {
-    let programs: [fn(&mut Block, U32s) -> Written; 4] = [
+    // Rust refuses the plain borrow, so it takes a cell.
+    let programs: [fn(RefCell<&mut Block>, U32s) -> Written; 4] = [
         |b, xs| {
-            let last = b.var(0);
+            let last = b.borrow_mut().var(0);
             xs.per_thread(|_, x| {
-                last.set(b, x);
+                last.set(*b.borrow_mut(), x);
                 x
             })
         },
-        |b, xs| xs.chunks_exact(4).per_warp(|_, part| b.compute(part)),
-        |b, xs| xs.per_thread(|_, x| b.iterate(x.cast(), x, |_, _, x| x / 2)),
-        |b, xs| xs.per_warp(|_, x| b.fold(xs, x, |_, x, y| x + y)),
+        |b, xs| xs.chunks_exact(4).per_warp(|_, part| b.borrow_mut().compute(part)),
+        |b, xs| xs.per_thread(|_, x| b.borrow_mut().iterate(x.cast(), x, |_, _, x| x / 2)),
+        |b, xs| xs.per_warp(|_, x| b.borrow_mut().fold(xs, x, |_, x, y| x + y)),
     ];
     for program in programs {
+        let program = |b: &mut Block, xs| program(RefCell::new(b), xs);
         let error = Kernel::new("outer", |xs: Input| xs.chunks_exact(8).per_block(program)).unwrap_err();
         assert!(error.to_string().contains("a `Block` is used inside the program of a `"), "{error}");
         assert_eq!(error.line().unwrap().file(), file!());

@@ -169,7 +169,7 @@ fn for_each_packed<T: Value>(
     grid: &mut Grid,
     Input { xs, capacity, .. }: Input<(Exp<bool>, T)>,
     Tiling { size, lag, .. }: Tiling,
-    f: impl FnOnce(&mut Block, Packed<T>),
+    f: impl Fn(&mut Block, Packed<T>),
 ) {
     let tiles = xs.padded(capacity.max(1), (false, T::zeroed())).chunks_padded(size, (false, T::zeroed()));
     let on_tile = |b: &mut Block, number: Exp<usize>, tile, before: &dyn Fn(&mut Block) -> Exp<usize>| {

@@ -270,7 +270,8 @@ impl Workers<'_> {
 
 fn unproved(access: &Access) -> Error {
     Error::build(access.line, "cannot prove that no other thread uses this element at the same time").help(
-        "index by the worker's own position, use atomics throughout, or load in one step and store in the next",
+        "index by the worker's own position, as in `tile * 256 + i`; load in one step and store in the next; \
+         or use atomics throughout, where `swap` stores at any index",
     )
 }
 

@@ -12,6 +12,7 @@ use obsidian_ir::tree::Stmt;
 
 use super::exchange::Exchange;
 use crate::level::{expect, indexed_body};
+use crate::sequential::branch;
 use crate::{
     Block, Bounded, BoundedPull, Exp, Grid, IntoPush, Item, Length, Pull, Push, Sequential, Value, builder,
 };
@@ -81,7 +82,7 @@ impl Opening {
     fn new<T: Item, S: Value>(
         tiles: Pull<T, impl Length>,
         lag: usize,
-        summary: impl FnOnce(&mut Block, T) -> S,
+        summary: impl Fn(&mut Block, T) -> S,
         combine: Combine<S>,
         line: SourceLine,
     ) -> (Self, Chain<S>) {
@@ -108,7 +109,8 @@ impl Opening {
     }
 
     fn launch(mut self, f: impl FnOnce(&mut Block, Exp<usize>)) {
-        let (rest, ()) = crate::level::body(false, |b: &mut Block| b.when(self.has_tile, |b| f(b, self.tile)));
+        let (rest, ()) =
+            crate::level::body(false, |b: &mut Block| branch(b, self.has_tile, |b| f(b, self.tile), |_| {}));
         self.stmts.extend(rest);
         builder::emit(Stmt::Distribute { part: self.part, count: self.blocks.id(), body: self.stmts });
     }
@@ -139,13 +141,13 @@ impl<T: Item, N: Length> Pull<T, N> {
     pub fn per_block_chained<S: Value, R: IntoPush<Block, Length = usize>>(
         self,
         lag: usize,
-        summary: impl FnOnce(&mut Block, T) -> S,
+        summary: impl Fn(&mut Block, T) -> S,
         combine: impl Fn(&mut Block, BoundedPull<S>) -> S + 'static,
-        f: impl FnOnce(&mut Block, T, Earlier<S>) -> R,
+        f: impl Fn(&mut Block, T, Earlier<S>) -> R,
     ) -> Push<Grid, R::Value, N> {
         let (opening, chain) = Opening::new(self, lag, summary, Rc::new(combine), Location::caller());
         self.enumerate().per_part(
-            |b, (tile, part)| f(b, part, Earlier { chain, tile }),
+            |b, (tile, part)| f(b, part, Earlier { chain: chain.clone(), tile }),
             move |_: &mut Grid, _, body| opening.launch(body),
         )
     }
@@ -157,12 +159,12 @@ impl<T: Item, N: Length> Pull<T, N> {
         self,
         _: &mut Grid,
         lag: usize,
-        summary: impl FnOnce(&mut Block, T) -> S,
+        summary: impl Fn(&mut Block, T) -> S,
         combine: impl Fn(&mut Block, BoundedPull<S>) -> S + 'static,
-        f: impl FnOnce(&mut Block, T, Earlier<S>),
+        f: impl Fn(&mut Block, T, Earlier<S>),
     ) {
         expect::<Grid>();
         let (opening, chain) = Opening::new(self, lag, summary, Rc::new(combine), Location::caller());
-        opening.launch(|b, tile| f(b, self.get(tile), Earlier { chain, tile }));
+        opening.launch(|b, tile| f(b, self.get(tile), Earlier { chain: chain.clone(), tile }));
     }
 }

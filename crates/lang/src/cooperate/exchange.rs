@@ -106,7 +106,7 @@ impl<T: Value> Exchange<T> {
 fn by_threads<T: Value>(
     b: &mut Block,
     len: usize,
-    f: impl FnOnce(&mut Thread, Exp<usize>) -> T + 'static,
+    f: impl Fn(&mut Thread, Exp<usize>) -> T + 'static,
 ) -> Pull<T> {
     let elements: Push<Block, T> = Pull::range(len).per_thread(f);
     b.compute(elements)

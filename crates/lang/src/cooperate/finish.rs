@@ -33,7 +33,7 @@ impl<T: Item> BoundedPull<T> {
     #[track_caller]
     pub fn per_block_then<S: IntoValue, R: IntoPush<Block>>(
         self,
-        f: impl FnOnce(&mut Block, T) -> S,
+        f: impl Fn(&mut Block, T) -> S,
         then: impl FnOnce(&mut Block, BoundedPull<S::Value>) -> R,
     ) -> Push<Grid, R::Value, R::Length> {
         // With no parts, one block still runs `then`.
@@ -71,7 +71,7 @@ impl<T: Item> BoundedPull<T> {
     #[track_caller]
     pub fn per_block_tallied<R: IntoPush<Block, Value = Exp<u32>, Length = usize>>(
         self,
-        f: impl FnOnce(&mut Block, T) -> R,
+        f: impl Fn(&mut Block, T) -> R,
     ) -> Push<Grid, Exp<usize>> {
         let (line, parts, blocks) = (Location::caller(), self.len().get(), self.len().get().max(1));
         if self.extent().capacity > MAX_TALLIED {

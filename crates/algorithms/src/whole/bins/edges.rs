@@ -23,7 +23,7 @@ impl<K: Number> Edges<K> {
                 .at(Location::caller())
                 .help("give each bin's start, and then the last one's end"));
         }
-        let checked = edges.call("check_edges", ()).run(|grid, input, (), ()| {
+        let checked = edges.call("check_edges", ()).blame_caller().run(|grid, input, (), ()| {
             let in_order = input.xs.zip_with(input.xs.skip(1), |edge, next| edge.le(next));
             grid.for_each(in_order.len(), |t, i| {
                 t.assert(in_order.at(i), "the edges of a histogram must not decrease or be NaN");
@@ -52,7 +52,7 @@ impl<K: Number> Bins<K> for &Edges<K> {
         edges.skip(1).len()
     }
 
-    fn find(self, t: &mut Thread, edges: Self::Traced, key: Exp<K>, f: impl FnOnce(&mut Thread, Exp<usize>)) {
+    fn find(self, t: &mut Thread, edges: Self::Traced, key: Exp<K>, f: impl Fn(&mut Thread, Exp<usize>)) {
         // Below the first edge, this wraps.
         let bin = position(t, edges, key, Side::Right) - 1;
         t.when(bin.lt(Self::traced_len(edges)), |t| f(t, bin));

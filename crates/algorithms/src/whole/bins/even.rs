@@ -140,14 +140,14 @@ impl<K: Number> Bins<K> for Even {
         bins.len
     }
 
-    fn find(self, t: &mut Thread, bins: Traced, key: Exp<K>, f: impl FnOnce(&mut Thread, Exp<usize>)) {
+    fn find(self, t: &mut Thread, bins: Traced, key: Exp<K>, f: impl Fn(&mut Thread, Exp<usize>)) {
         let bins = Traced { is_narrow: self.is_narrow, ..bins };
         if self.is_narrow { bins.find::<K, f32>(t, key, f) } else { bins.find::<K, f64>(t, key, f) }
     }
 }
 
 impl Traced {
-    fn find<K: Number, E: Float>(self, t: &mut Thread, key: Exp<K>, f: impl FnOnce(&mut Thread, Exp<usize>)) {
+    fn find<K: Number, E: Float>(self, t: &mut Thread, key: Exp<K>, f: impl Fn(&mut Thread, Exp<usize>)) {
         let [first, span] = self.integers.map(Exp::cast::<E::Bits>);
         let offset = key.cast::<E::Bits>() - first;
         let (is_inside, distance) = if K::IS_FLOAT {

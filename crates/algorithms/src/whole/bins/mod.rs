@@ -28,7 +28,7 @@ pub(super) trait Bins<K: Number>: Copy {
     fn traced_len(bins: Self::Traced) -> Exp<usize>;
 
     /// Runs `f` on the key's bin, if it has one.
-    fn find(self, t: &mut Thread, bins: Self::Traced, key: Exp<K>, f: impl FnOnce(&mut Thread, Exp<usize>));
+    fn find(self, t: &mut Thread, bins: Self::Traced, key: Exp<K>, f: impl Fn(&mut Thread, Exp<usize>));
 }
 
 /// This many bins, for keys that are their numbers.
@@ -53,7 +53,7 @@ impl Bins<usize> for Numbered {
         len
     }
 
-    fn find(self, t: &mut Thread, len: Exp<usize>, key: Exp<usize>, f: impl FnOnce(&mut Thread, Exp<usize>)) {
+    fn find(self, t: &mut Thread, len: Exp<usize>, key: Exp<usize>, f: impl Fn(&mut Thread, Exp<usize>)) {
         t.when(key.lt(len), |t| f(t, key));
     }
 }

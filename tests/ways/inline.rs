@@ -57,8 +57,8 @@ fn the_first_thread_of_a_block_can_write_for_it() -> Result<()> {
     let gpu = gpu();
     let mut starts = gpu.zeros::<usize>(3)?;
     gpu.for_each_with(130, Options::new().width(64), |t, i| {
-        let (block, is_first) = (t.block(), t.thread().eq(0));
-        t.when(is_first, |_| starts.set(block, i));
+        let (block, is_first, starts) = (t.block(), t.thread().eq(0), t.mutable(&mut starts));
+        t.when(is_first, |t| starts.store(t, block, i));
     })?;
     assert_eq!(starts.to_vec()?, [0, 64, 128]);
     Ok(())
@@ -177,9 +177,9 @@ fn misuse_names_its_cause() -> Result<()> {
     let foreign = iota(&Device::simulator(), 3)?;
     assert_error(gpu.for_each(3, |_, i| ys.set(i, foreign.at(i))), Argument, "another `Device`");
     let escaped = gpu.for_each(3, |t, i| {
-        let mut value = None;
-        t.when(i.gt(0), |_| value = Some(ys.at(i)));
-        ys.set(i, value.unwrap());
+        let value = std::cell::Cell::new(None);
+        t.when(i.gt(0), |_| value.set(Some(ys.at(i))));
+        ys.set(i, value.get().unwrap());
     });
     assert_error(escaped, Build, "outside the closure, loop or branch");
     Ok(())

@@ -183,7 +183,9 @@ impl Script {
         builder::with(|builder| {
             (builder.program.signature.arrays, builder.program.arrays) = (params, self.arrays.clone());
         });
-        let mut run = |index, block, thread| {
+        let replay = std::cell::RefCell::new(replay);
+        let run = |index, block, thread| {
+            let mut replay = replay.borrow_mut();
             replay.values[..4].copy_from_slice(&Position { count, index, block, thread }.ids());
             let mut body = self.body.clone();
             self.transplant(&mut body, &mut replay);

@@ -98,7 +98,7 @@ impl<'a> Tiles<'a> {
         self,
         grid: &mut Grid,
         parameters: Undeclared,
-        f: impl FnOnce(&mut Block, Exp<usize>, Tile),
+        f: impl Fn(&mut Block, Exp<usize>, Tile),
     ) {
         let size = self.size;
         match self.source {

@@ -47,11 +47,17 @@ pub(crate) struct Builder {
 
 thread_local! {
     /// Outside any kernel this is a builder that nobody finishes.
-    static BUILDER: RefCell<Builder> = RefCell::new(Builder::new("", Location::caller()));
+    static BUILDER: Rc<RefCell<Builder>> = Rc::new(RefCell::new(Builder::new("", Location::caller())));
+}
+
+// The generic functions here are instantiated thousands of times in a user's crate. So each leaves all
+// that it can to one that is not generic.
+fn current() -> Rc<RefCell<Builder>> {
+    BUILDER.with(Rc::clone)
 }
 
 pub(crate) fn with<R>(f: impl FnOnce(&mut Builder) -> R) -> R {
-    BUILDER.with_borrow_mut(f)
+    f(&mut current().borrow_mut())
 }
 
 pub(crate) fn exps<R>(f: impl FnOnce(&mut Exps) -> R) -> R {
@@ -72,32 +78,57 @@ pub(crate) fn emit(stmt: Stmt) {
 
 /// Runs `f`, and returns the statements that it emits instead of keeping them.
 pub(crate) fn capture<R>(f: impl FnOnce() -> R) -> (Vec<Stmt>, R) {
-    let outer = with(|builder| {
-        builder.nesting += 1;
-        if builder.nesting > MAX_NESTING {
-            let message = format!("loops, branches and levels nest more than {MAX_NESTING} deep");
-            builder.refuse(Error::build(builder.program.line, message).help("join conditions with `and`"));
-        }
-        mem::take(&mut builder.program.body)
-    });
+    fn enter() -> Vec<Stmt> {
+        with(|builder| {
+            builder.nesting += 1;
+            if builder.nesting > MAX_NESTING {
+                let message = format!("loops, branches and levels nest more than {MAX_NESTING} deep");
+                builder.refuse(Error::build(builder.program.line, message).help("join conditions with `and`"));
+            }
+            mem::take(&mut builder.program.body)
+        })
+    }
+    fn leave(outer: Vec<Stmt>) -> Vec<Stmt> {
+        with(|builder| {
+            builder.nesting -= 1;
+            mem::replace(&mut builder.program.body, outer)
+        })
+    }
+    let outer = enter();
     let result = grow_stack(f);
-    with(|builder| {
-        builder.nesting -= 1;
-        (mem::replace(&mut builder.program.body, outer), result)
-    })
+    (leave(outer), result)
 }
 
 /// Runs `f` in a changed context.
-pub(crate) fn within<R>(change: impl FnOnce(&mut Context), f: impl FnOnce() -> R) -> R {
-    let outer = with(|builder| builder.context);
-    with(|builder| change(&mut builder.context));
+pub(crate) fn within<R>(change: impl Fn(&mut Context), f: impl FnOnce() -> R) -> R {
+    fn replace(change: &dyn Fn(&mut Context)) -> Context {
+        with(|builder| {
+            let outer = builder.context;
+            change(&mut builder.context);
+            outer
+        })
+    }
+    fn restore(outer: Context) {
+        with(|builder| builder.context = outer);
+    }
+    let outer = replace(&change);
     let result = grow_stack(f);
-    with(|builder| builder.context = outer);
+    restore(outer);
     result
 }
 
 /// Combinators call one another as deeply as the user chains them.
 pub(crate) fn grow_stack<R>(f: impl FnOnce() -> R) -> R {
+    let (mut f, mut result) = (Some(f), None);
+    run_on_enough_stack(&mut || {
+        if let Some(f) = f.take() {
+            result = Some(f());
+        }
+    });
+    result.expect("it has run")
+}
+
+fn run_on_enough_stack(f: &mut dyn FnMut()) {
     /// A panic leaves a statement half recorded, so catching it must not save the kernel.
     struct Unwinding;
     impl Drop for Unwinding {
@@ -108,9 +139,8 @@ pub(crate) fn grow_stack<R>(f: impl FnOnce() -> R) -> R {
         }
     }
     let unwinding = Unwinding;
-    let result = stacker::maybe_grow(256 << 10, 4 << 20, f);
+    stacker::maybe_grow(256 << 10, 4 << 20, f);
     mem::forget(unwinding);
-    result
 }
 
 /// Records `f` in a fresh builder.

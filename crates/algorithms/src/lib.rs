@@ -6,11 +6,13 @@
 mod order;
 mod parts;
 mod team;
+mod tuning;
 mod whole;
 
 pub use order::{Merges, SortKey, Sorts, SortsInPlace};
-pub use parts::{Offset, Parts, Rows, Segments};
+pub use parts::{ByKey, Columns, Offset, Parts, PartsWith, Rows, Segments, Widened};
 pub use team::Collectives;
+pub use tuning::Knob;
 pub use whole::{Filters, Histograms, Reductions, Scans, Scatters, Searches, Side};
 
 type Traced<T> = <T as obsidian_lang::Element>::Traced;

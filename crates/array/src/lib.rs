@@ -18,8 +18,8 @@ mod view;
 pub use arguments::{Arguments, Launch};
 pub use array::Array;
 pub use delayed::{
-    Binary, Call, Closures, Delayed, Destination, Extras, Given, Input, IntoDelayed, Mapped, Operand, Unary,
-    With,
+    Binary, BlockProgram, Call, Closures, Delayed, Destination, Extras, Given, Input, IntoDelayed, Mapped,
+    Operand, Unary, With,
 };
 pub use device::DeviceExt;
 pub use host::{Copies, HostData, Mirrored, Parameters, Pipeline, Staging};

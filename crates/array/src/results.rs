@@ -1,7 +1,7 @@
 //! The arrays that a kernel's outputs go to.
 
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::{Element, Grid, Length, Outputs, Prefix, Pull, Push, Unzipped, Value};
+use obsidian_lang::{Element, Grid, Length, Outputs, Prefix, Pull, Push, Unchecked, Unzipped, Value};
 use obsidian_runtime::Device;
 
 use crate::arguments::Launch;
@@ -44,6 +44,10 @@ impl<T: Value, N: Length> Returned for Push<Grid, T, N> {
 
 impl<A: Value, B: Value, N: Length> Returned for Unzipped<A, B, N> {
     type Results = (Array<A::Host>, Array<B::Host>);
+}
+
+impl<T: Value> Returned for Unchecked<T> {
+    type Results = Array<T::Host>;
 }
 
 impl<T: Value> Returned for Prefix<T> {

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use crate::element::{from_fields, ids};
 use crate::kernel::{declare_array, declare_scalar};
 use crate::level::sealed::Sealed;
+pub use crate::routine::Routine;
 use crate::{DynPull, Exp, GlobalMut, IntoValue, Params, Pull, Thread, Value, builder};
 
 /// What a closure computes. Its hash covers all of it but the values of its constants.
@@ -241,7 +242,12 @@ pub fn constant(ty: Ty, bits: Option<u64>) -> ExpId {
 
 /// Declares a parameter that is the length of an array.
 pub fn declare_len() -> Exp<usize> {
-    Exp::from_id(declare_scalar(Ty::U64, Range::below(MAX_LEN + 1)))
+    declare_len_in(0)
+}
+
+/// Declares a length that is a multiple of `1 << zeros`.
+pub fn declare_len_in(zeros: u32) -> Exp<usize> {
+    Exp::from_id(declare_scalar(Ty::U64, Range { zeros, ..Range::below(MAX_LEN + 1) }))
 }
 
 /// Declares an input of `capacity` elements, and gives the first `len`, which is no greater.

@@ -191,6 +191,26 @@ impl<T: Value> Outputs for Prefix<T> {
     fn write(self, _: &mut Grid) {}
 }
 
+/// An output that any of the kernel's statements can write, so one program can fill several.
+#[must_use = "the kernel must return it"]
+pub struct Unchecked<T>(PhantomData<*const T>);
+
+impl<T: Value> Unchecked<T> {
+    /// Declares the output, and returns it with its writer.
+    ///
+    /// # Safety
+    /// The kernel writes each of `0..len` exactly once, and no other index. It returns its `Unchecked`s
+    /// and [`Prefix`]es in the order that they were declared, and before any other output.
+    #[allow(unsafe_code)]
+    pub unsafe fn new(_: &mut Grid, len: Exp<usize>) -> (Self, Writer<T>) {
+        (Self(PhantomData), output(len))
+    }
+}
+
+impl<T: Value> Outputs for Unchecked<T> {
+    fn write(self, _: &mut Grid) {}
+}
+
 macro_rules! kernel_fn {
     ($params:ty, |$tuple:pat_param| $($name:ident $argument:expr),*) => {
         impl<Closure: FnOnce($($name),*) -> R, R: Outputs, $($name: Params),*> KernelFn<fn($($name),*)> for Closure {

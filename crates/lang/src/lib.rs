@@ -21,6 +21,7 @@ mod parts;
 mod primitive;
 mod pull;
 mod push;
+mod routine;
 #[doc(hidden)]
 pub mod script;
 mod sequential;
@@ -28,7 +29,7 @@ mod sequential;
 pub use cooperate::Earlier;
 pub use element::{Element, IntoValue, Item, Value};
 pub use exp::{Exp, can_fail, commutes};
-pub use kernel::{KernelFn, Outputs, Params, Prefix, Unzipped, declare_value, trace, trace_at};
+pub use kernel::{KernelFn, Outputs, Params, Prefix, Unchecked, Unzipped, declare_value, trace, trace_at};
 pub use length::{Bounded, IntoLength, Length};
 pub use level::{Block, Divisible, Grid, Level, Printed, Team, Thread, Warp};
 pub use mutable::{AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};

@@ -13,11 +13,11 @@ pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 /// What nearly every program needs: `use obsidian_gpu::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        Array, Block, Bounded, BoundedPull, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush, Element,
-        Exp, Filters, Float, GlobalMut, Grid, Histograms, HostData, Inline, Integer, IntoDelayed, IntoPush,
-        Kernel, Length, Level, Merges, Mirrored, Number, Options, Parameters, Parts, Pipeline, Pull, Push,
-        Reductions, Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut, Side, SortKey, Sorts,
-        SortsInPlace, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
+        Array, Block, Bounded, BoundedPull, ByKey, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush,
+        Element, Exp, Filters, Float, GlobalMut, Grid, Histograms, HostData, Inline, Integer, IntoDelayed,
+        IntoPush, Kernel, Length, Level, Merges, Mirrored, Number, Options, Parameters, Parts, Pipeline, Pull,
+        Push, Reductions, Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut, Side, SortKey,
+        Sorts, SortsInPlace, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
     };
 }
 
@@ -48,3 +48,7 @@ mod inline {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/host.md")]
 mod host {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rows.md")]
+mod rows {}

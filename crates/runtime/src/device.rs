@@ -41,7 +41,7 @@ pub(crate) struct Shared {
 /// What a device shares with its siblings.
 #[derive(Default)]
 struct Family {
-    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
+    attachments: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
 }
 
 /// What a device has done so far. A warm loop adds only to `launches`.
@@ -180,14 +180,15 @@ impl Device {
         self.backend().shares_memory_with(other.backend())
     }
 
-    /// The one value that the typed layer keeps with a device. It must not hold the device.
+    /// A value that a later crate keeps with a device, by its type. It must not hold the device.
     ///
     /// # Panics
-    /// If it was first asked for as another type.
+    /// If two other types were asked for first.
     #[doc(hidden)]
     pub fn attachment<T: Any + Default + Send + Sync>(&self) -> &T {
-        let attachment = self.0.family.attachment.get_or_init(|| Box::<T>::default());
-        attachment.downcast_ref().expect("a device has one attachment")
+        let mut attachments =
+            self.0.family.attachments.iter().map(|slot| slot.get_or_init(|| Box::<T>::default()));
+        attachments.find_map(|attachment| attachment.downcast_ref()).expect("a device has two attachments")
     }
 
     /// The stream that all the device's work is queued on. The simulator has none.

@@ -1,10 +1,12 @@
 //! Offsets of any of their four types, so that an algorithm is instantiated once for them all.
-#![allow(dead_code)]
 
 use std::hash::{Hash, Hasher};
 
-use obsidian_array::{Arguments, Launch, View};
-use obsidian_lang::{DynPull, Exp, Integer, Params};
+use obsidian_array::{Arguments, IntoDelayed, Launch, Scalar, View};
+use obsidian_ir::Result;
+use obsidian_lang::{DynPull, Exp, Integer, Level, Params, Thread};
+
+use crate::Reductions;
 
 /// A type that the offsets of segments can have: `u32`, `i32`, `u64`, `i64` or `usize`.
 pub trait Offset: Integer {
@@ -42,6 +44,16 @@ macro_rules! offsets {
                 }
             }
 
+            /// Whether no offset is less than the one before it. It does not wait.
+            pub(crate) fn rise(self) -> Result<Scalar<bool>> {
+                match self {
+                    $(Self::$variant(offsets) => {
+                        let (begins, ends) = (offsets.slice(..offsets.len() - 1)?, offsets.slice(1..)?);
+                        begins.cast::<usize>().le(ends.cast::<usize>()).all(|rises| rises)
+                    })*
+                }
+            }
+
             /// The offsets, unchecked, in the kernel that is being built. A negative one is past every end.
             pub(crate) fn declare(self, _: Undeclared) -> DynPull<Exp<usize>> {
                 match self {
@@ -65,4 +77,14 @@ impl Hash for Offsets<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         std::mem::discriminant(self).hash(state);
     }
+}
+
+/// A negative offset counts as a huge one, so it fails this check or [`check_end`].
+pub(crate) fn check_order(t: &mut Thread, rises: Exp<bool>) {
+    t.assert(rises, "the offsets of segments must not decrease or be negative");
+}
+
+/// With offsets that do not decrease, this puts every segment inside the array.
+pub(crate) fn check_end(t: &mut Thread, offsets: DynPull<Exp<usize>>, len: Exp<usize>) {
+    t.assert(offsets.last().le(len), "the offsets of segments must not be negative or pass the end");
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use obsidian_lang::{Exp, Integer, Length, Number, Pull, Sequential, Team, Value, commutes};
+use obsidian_lang::{BoundedPull, Exp, Integer, Length, Number, Pull, Sequential, Team, Value, commutes};
 
 use super::{Operator, RUN, tile_len};
 
@@ -50,6 +50,13 @@ impl<T: Value> Reducer<T> {
             };
             number.eq(0).select(own, f(earlier, own))
         })
+    }
+
+    /// Reduces an array by one tree, even if it is longer than a tile. So it can stay in registers.
+    #[track_caller]
+    pub(crate) fn over_tile<L: Team>(&self, team: &mut L, xs: BoundedPull<T>) -> T {
+        let padded = xs.padded(xs.len().capacity().unwrap_or(1), self.identity.unwrap_or(T::zeroed()));
+        self.tree(team, padded, xs.len().get())
     }
 
     /// Reduces the first `len` elements. One with no partner among them is passed on as it is.
@@ -117,6 +124,14 @@ impl End {
             End::Least => x.min(y),
             End::Greatest => x.max(y),
         })
+    }
+
+    /// For any numbers. It finds the first extreme, so floats keep their order.
+    pub(crate) fn firsts<T: Number>(self) -> Reducer<Exp<T>> {
+        match T::IS_FLOAT {
+            true => Reducer::with_identity(self.opposite(), move |x, y| self.stays(x, y).select(x, y)),
+            false => self.values(),
+        }
     }
 
     /// For numbers that are paired with their indices. It finds the first extreme.

@@ -81,7 +81,10 @@ pub trait Filters<'a>: IntoDelayed<'a> {
 impl<'a, X: IntoDelayed<'a>> Filters<'a> for X {}
 
 /// Flags the first element of each run.
-fn heads<T: Value>(xs: DynPull<T>, is_same: impl Fn(T, T) -> Exp<bool> + 'static) -> DynPull<(Exp<bool>, T)> {
+pub(crate) fn heads<T: Value>(
+    xs: DynPull<T>,
+    is_same: impl Fn(T, T) -> Exp<bool> + 'static,
+) -> DynPull<(Exp<bool>, T)> {
     // A read that cannot be out of range needs no check.
     let previous = Pull::once(T::zeroed()).into_dyn().chain(xs);
     xs.enumerate().zip_with(previous, move |(i, x), previous| (i.eq(0).or(!is_same(previous, x)), x))

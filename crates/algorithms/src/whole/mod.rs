@@ -15,9 +15,11 @@ use obsidian_compile::Options;
 use obsidian_lang::Element;
 
 pub use filter::Filters;
+pub(crate) use filter::heads;
 pub use histogram::Histograms;
 pub use reduce::Reductions;
 pub use scan::Scans;
+pub(crate) use scan::on_grid as scan_on_grid;
 pub use scatter::Scatters;
 pub use search::{Searches, Side};
 
@@ -25,7 +27,7 @@ type Traced<T> = <T as Element>::Traced;
 
 /// How a scan or a filter spreads an array over blocks. None of it changes a result.
 #[derive(Clone, Copy, Hash)]
-struct Tiling {
+pub(crate) struct Tiling {
     /// The elements in a tile.
     size: usize,
     /// How many tiles ahead of its own a block summarises. `None` if there is only one tile.
@@ -40,7 +42,7 @@ impl Tiling {
     const MIN_TILE: usize = 1024;
 
     /// For tiles of `T`, as many as there are elements in `xs`.
-    fn new<T>(xs: &Delayed<'_, impl Element>) -> Self {
+    pub(crate) fn new<T>(xs: &Delayed<'_, impl Element>) -> Self {
         let (len, processors) = (xs.capacity(), xs.device().info().processors);
         let size = 1 << (Self::TILE_BYTES / size_of::<T>()).clamp(1, Self::MAX_TILE).ilog2();
         let tiles = len.div_ceil(size);
@@ -50,15 +52,24 @@ impl Tiling {
         }
         // While every tile has a processor to itself, only the time that one takes matters.
         let per_thread = if tiles <= processors { 16 } else { 32 };
-        let lag = if tiles <= 4 * processors { 0 } else { processors * 3 / 2 };
         Self {
             size,
-            lag: Some(lag),
+            lag: Some(Self::lag(xs.device(), tiles, Self::TILE_BYTES)),
             width: (size * size_of::<T>().clamp(4, 16) / 4 / per_thread).clamp(32, 512),
         }
     }
 
-    fn options(self) -> Options {
+    /// The lag for a chain of so many tiles, of at most so many bytes.
+    pub(crate) fn lag(device: &obsidian_runtime::Device, tiles: usize, tile_bytes: usize) -> usize {
+        let processors = device.info().processors;
+        if tiles <= 4 * processors {
+            0
+        } else {
+            processors * (crate::Knob::LagKib.of(device) << 10) / tile_bytes
+        }
+    }
+
+    pub(crate) fn options(self) -> Options {
         Options::new().width(self.width.next_power_of_two())
     }
 }

@@ -105,7 +105,7 @@ fn cumsum<T: Number>(xs: Delayed<'_, T>) -> Result<Array<T>> {
 }
 
 /// It is exclusive if there is an `initial`.
-fn on_grid<T: Value>(
+pub(crate) fn on_grid<T: Value>(
     input: Input<T>,
     tiling: Tiling,
     initial: Option<T>,

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use obsidian_ir::{ExpId, Result, Ty};
-use obsidian_lang::fusion::{self, Trace};
+use obsidian_lang::fusion;
 use obsidian_runtime::{Device, Module};
 use parking_lot::{ReentrantMutex, RwLock};
 use rustc_hash::FxHashMap;
@@ -21,16 +21,16 @@ pub(crate) const OUTPUTS: usize = 8;
 
 /// Which kernel a call needs. It keeps every word that is hashed into it, so no two keys collide.
 #[derive(Clone, Default)]
-pub(crate) struct Request {
+pub struct Request {
     key: SmallVec<[u64; 64]>,
     /// Those of the closures, in the order that they are bound.
     constants: SmallVec<[(Ty, u64); 8]>,
 }
 
 impl Request {
-    pub(crate) fn add(&mut self, trace: &Trace) {
-        trace.hash(self);
-        self.constants.extend(trace.constants());
+    pub(crate) fn add(&mut self, closure: impl Hash, constants: impl IntoIterator<Item = (Ty, u64)>) {
+        closure.hash(self);
+        self.constants.extend(constants);
     }
 }
 

@@ -109,6 +109,8 @@ struct Settings<K> {
     options: Options,
     keeps_len_on_device: bool,
     blames_caller: bool,
+    /// How many of the length's low bits the kernel knows to be zeros.
+    zeros: u32,
     line: obsidian_ir::SourceLine,
 }
 
@@ -127,6 +129,7 @@ impl<'a, T: Element> Delayed<'a, T> {
             options: Options::new(),
             keeps_len_on_device: false,
             blames_caller: false,
+            zeros: 0,
             line,
         };
         Call { input: self, settings, closures: (), arguments: () }
@@ -151,6 +154,14 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     /// not to the builder's. The device then keeps a kernel for each such line.
     pub fn blame_caller(mut self) -> Self {
         self.settings.blames_caller = true;
+        self
+    }
+
+    /// If `unit`, a power of two, divides the length, compiles a kernel that knows so. Threads can then
+    /// move that many elements at once even where a tile is not full.
+    pub fn vectors_of(mut self, unit: usize) -> Self {
+        let divides = self.input.len.count.is_none() && self.input.len.capacity.is_multiple_of(unit);
+        self.settings.zeros = if divides { unit.max(1).trailing_zeros() } else { 0 };
         self
     }
 
@@ -229,7 +240,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     {
         let Self {
             input,
-            settings: Settings { name, key, options, keeps_len_on_device, blames_caller, line },
+            settings: Settings { name, key, options, keeps_len_on_device, blames_caller, zeros, line },
             closures,
             arguments,
         } = self;
@@ -241,10 +252,10 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
         }
 
         let mut request = Request::default();
-        (name, TypeId::of::<(T, C::Functions, P, O)>(), key, options).hash(&mut request);
+        (name, TypeId::of::<(T, C::Functions, P, O)>(), key, options, zeros).hash(&mut request);
         blames_caller.then_some(std::ptr::from_ref(line)).hash(&mut request);
         plan.describe(&mut request, launch)?;
-        closures.traces(&mut |trace| request.add(trace));
+        closures.describe(&mut request);
         arguments.pass(launch);
         launch.error.take().map_or(Ok(()), Err)?;
 
@@ -253,7 +264,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
             let build = build.take().expect("a call builds one kernel");
             let mut program = trace_at(name, line, |grid: &mut Grid| {
                 let constants = &mut declare_constants().into_iter();
-                let (input, functions) = (plan.build(constants), closures.bind(constants));
+                let (input, functions) = (plan.build(zeros, constants), closures.bind(constants));
                 build(grid, input, functions, P::declare())
             })?;
             for fault in program.faults.iter_mut().filter(|_| blames_caller) {

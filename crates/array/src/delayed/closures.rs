@@ -8,6 +8,8 @@ use obsidian_ir::{ExpId, Result};
 use obsidian_lang::fusion::Trace;
 use obsidian_lang::{IntoValue, Value};
 
+use super::cache::Request;
+
 /// A traced closure of one argument, such as a predicate.
 pub struct Unary<A, R>(Trace, PhantomData<fn(A) -> R>);
 
@@ -30,14 +32,18 @@ impl<A: Value, B: Value, R: Value> Binary<A, B, R> {
     }
 }
 
-/// What [`Call::closures`](crate::Call::closures) takes: a `&Unary`, a `&Binary`, a tuple of them, or
-/// nothing.
+/// What [`Call::closures`](crate::Call::closures) takes: a `&Unary`, a `&Binary`, a `&BlockProgram`, a tuple of
+/// them, or nothing.
 pub trait Closures {
     /// What the kernel's builder gets: an `Rc<dyn Fn>` for each closure.
     type Functions: 'static;
 
     #[doc(hidden)]
     fn traces(&self, each: &mut impl FnMut(&Trace));
+    #[doc(hidden)]
+    fn describe(&self, request: &mut Request) {
+        self.traces(&mut |trace| request.add(trace, trace.constants()));
+    }
     #[doc(hidden)]
     fn bind(&self, constants: &mut dyn Iterator<Item = ExpId>) -> Self::Functions;
 }
@@ -82,6 +88,10 @@ macro_rules! tuple {
 
             fn traces(&self, each: &mut impl FnMut(&Trace)) {
                 $(self.$index.traces(each);)*
+            }
+
+            fn describe(&self, request: &mut Request) {
+                $(self.$index.describe(request);)*
             }
 
             fn bind(&self, constants: &mut dyn Iterator<Item = ExpId>) -> Self::Functions {

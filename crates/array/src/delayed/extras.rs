@@ -60,6 +60,8 @@ as_for_kernels! {
     [T: Element] View<'a, T> => DynPull<T::Traced>,
 }
 
+as_for_kernels! { [] () => (), }
+
 macro_rules! numbers {
     ($($type:ty),*) => { as_for_kernels! { $([] $type => Exp<$type>,)* } };
 }

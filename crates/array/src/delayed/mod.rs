@@ -8,6 +8,7 @@ mod extras;
 mod node;
 mod operators;
 mod plan;
+mod program;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -27,6 +28,7 @@ pub use closures::{Binary, Closures, Unary};
 pub use convert::{IntoDelayed, Operand};
 pub use extras::{Extras, With};
 use node::{Build, Kind, Len, Node};
+pub use program::BlockProgram;
 
 use crate::arguments::Launch;
 use crate::{Array, IntoViewMut, Scalar, View};

@@ -126,7 +126,7 @@ impl<'n, 'a> Plan<'n, 'a> {
                 Kind::Operation | Kind::Reverse => {}
                 Kind::Checked(line) | Kind::Gather(_, line) => std::ptr::hash(*line, request),
                 Kind::Closure { trace, arrays, scalars } => {
-                    request.add(trace);
+                    request.add(trace, trace.constants());
                     launch.arrays.extend(arrays.iter().copied());
                     launch.scalars.extend(scalars.iter().copied());
                 }
@@ -140,16 +140,16 @@ impl<'n, 'a> Plan<'n, 'a> {
         Ok(())
     }
 
-    /// Makes the expression in the kernel that is being built.
-    pub(super) fn build<V: Value>(&self, constants: &mut dyn Iterator<Item = ExpId>) -> Input<V> {
-        let declare = |len: &Len<'_>| {
-            let capacity = fusion::declare_len();
+    /// Makes the expression in the kernel that is being built. Its length ends in so many `zeros`.
+    pub(super) fn build<V: Value>(&self, zeros: u32, constants: &mut dyn Iterator<Item = ExpId>) -> Input<V> {
+        let declare = |(number, len): (usize, &Len<'_>)| {
+            let capacity = fusion::declare_len_in(if number == 0 { zeros } else { 0 });
             Extent {
                 capacity,
                 len: len.count.map_or(capacity, |_| declare_scalar::<Exp<usize>>().min(capacity)),
             }
         };
-        let extents: Vec<_> = self.lens.iter().map(declare).collect();
+        let extents: Vec<_> = self.lens.iter().enumerate().map(declare).collect();
         let capacity = extents[0].capacity;
         let (target, old): (Option<GlobalMut<V>>, _) =
             self.target.map(|_| fusion::declare_updated(capacity)).unzip();

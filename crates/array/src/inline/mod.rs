@@ -157,7 +157,7 @@ fn run(
     const NAME: &str = "for_each";
     let mut request = Request::default();
     (NAME, script, options).hash(&mut request);
-    request.add(script.trace());
+    request.add(script.trace(), script.trace().constants());
     let mut resolve = |request: &Request| {
         request.resolve(device, &mut launch, &mut |declare_constants| {
             let threads = options.width.map(|width| width.clamp(1, MAX_THREADS));

@@ -1,12 +1,21 @@
 //! Ragged segments.
 
+mod broadcast;
+mod cuts;
+mod program;
+mod reduce;
+mod scan;
+mod tile;
+
 use std::panic::Location;
 
-use obsidian_array::Delayed;
+use obsidian_array::{Array, Binary, Closures, Delayed, Unary};
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::Element;
+use obsidian_lang::{Element, Value, derived::constant};
 
 use super::Offsets;
+use super::methods::Split;
+use super::reduction::{self, Reduction};
 
 /// An array as segments of any lengths, from [`segments`](crate::Parts::segments).
 #[derive(Clone, Debug)]
@@ -35,5 +44,33 @@ impl<'a, T: Element> Segments<'a, T> {
     /// The number of segments, which is one less than that of the offsets.
     pub fn count(&self) -> Result<usize> {
         Ok(self.clone().parts()?.1.len() - 1)
+    }
+
+    /// Like [`reduce`](Self::reduce), but an empty segment gives `default`.
+    #[track_caller]
+    pub fn reduce_or(self, default: T, f: impl FnOnce(T::Traced, T::Traced) -> T::Traced) -> Result<Array<T>> {
+        self.reduce_by(reduction::by_or((&Binary::new(f)?, &Unary::new(|_| constant(default))?)))
+    }
+}
+
+impl<T: Element> Split<T> for Segments<'_, T> {
+    fn is_short(&self) -> bool {
+        self.0.as_ref().is_ok_and(|(xs, _)| u32::try_from(xs.capacity()).is_ok())
+    }
+
+    #[track_caller]
+    fn reduce_by<C: Closures + Copy, V: Value, R: Value>(
+        self,
+        reduction: Reduction<C, T::Traced, V, R>,
+    ) -> Result<Array<R::Host>> {
+        reduce::reduce(self.0?, reduction)
+    }
+
+    #[track_caller]
+    fn scan_by<C: Closures + Copy, V: Value>(
+        self,
+        reduction: Reduction<C, T::Traced, V, T::Traced>,
+    ) -> Result<Array<T>> {
+        scan::scan(self.0?, reduction)
     }
 }

@@ -1,0 +1,98 @@
+//! A user's own block programs.
+
+use itertools::Itertools;
+use obsidian_gpu::ErrorKind;
+use obsidian_gpu::prelude::*;
+
+use crate::reference::*;
+use crate::support::*;
+
+pub fn own_softmax(b: &mut Block, row: Pull<Exp<f32>>) -> Pull<Exp<f32>> {
+    let top = b.reduce(row, |x, y| x.max(y));
+    let weights = row.map(move |x| (x - top).exp());
+    let total = b.sum(weights);
+    weights.map(move |w| w / total)
+}
+
+#[test]
+fn one_program_serves_rows_of_any_length() -> Result<()> {
+    let gpu = gpu();
+    for (len, stride) in [(1, 1), (3, 5), (8, 8), (1000, 1000), (9000, 9004)] {
+        let host = few(2 * stride + len).into_iter().map(|x| x / 64.0).collect_vec();
+        let found = gpu.upload(&host)?.rows_strided(len, stride).per_block(own_softmax);
+        assert_near(found, &Indices::rows(3, len, stride).joined(&host, softmax));
+    }
+    Ok(())
+}
+
+#[test]
+fn with_hands_over_arrays_and_scalars() -> Result<()> {
+    let gpu = gpu();
+    let (x, gains) = (gpu.upload(&[1u32, 2, 3, 4, 5, 6])?, gpu.upload(&[100u32, 10, 1])?);
+    let total = x.sum()?;
+    let found = (&x * 2).rows(3).with((&gains, 1000u32, &total)).per_block(|b, row, (gains, factor, total)| {
+        b.sum(row.zip_with(gains.into_static(3), |x, gain| x * gain)) + factor * total
+    });
+    assert_same(found, &[21_246, 21_912]);
+    let short = x.rows(2).with(&gains).per_block(|_, _, gains| gains.into_static(2));
+    assert_error(short, ErrorKind::Argument, "3");
+    Ok(())
+}
+
+#[test]
+fn a_number_that_varies_becomes_a_parameter_but_a_structure_does_not() -> Result<()> {
+    let gpu = gpu();
+    let x = gpu.upload(&[1u32, 2, 3, 4])?;
+    for shift in 5..25u32 {
+        assert_same(x.rows(2).per_block(|b, row| b.sum(row) + shift), &[3 + shift, 7 + shift]);
+    }
+    assert_eq!(gpu.cached_cuda().len(), 1);
+    assert!(gpu.counts().kernels <= 2);
+    for turn in 0..4 {
+        let turned = x.rows(4).per_block(|_, row| row.into_push().scatter(move |i| (i + turn) % 4));
+        assert_same(turned, &[0, 1, 2, 3].map(|i| ((i + 4 - turn) % 4 + 1) as u32));
+        assert_same(x.rows(4).per_block(|b, row| b.compute(row).at(turn)), &[turn as u32 + 1]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_program_has_loops_variables_and_atomics() -> Result<()> {
+    let (gpu, host) = (gpu(), random::<u32>(200));
+    let counts = gpu.upload(&host)?.rows(100).per_block(|b, row| {
+        let counts = b.shared(Pull::repeat_n(0u32, 4));
+        b.for_range(2, |b, _| {
+            b.for_each(100, |t, i| _ = counts.fetch_add(t, (row.at(i) % 4).cast::<usize>(), 1))
+        });
+        counts.snapshot(b)
+    });
+    let count =
+        |row: &[u32]| (0..4).map(|bin| 2 * row.iter().filter(|&x| x % 4 == bin).count() as u32).collect();
+    assert_same(counts, &Indices::rows(2, 100, 100).joined(&host, count));
+    Ok(())
+}
+
+#[test]
+fn a_fault_of_the_program_names_its_line() -> Result<()> {
+    let x = gpu().upload(&[0usize, 1, 2, 0])?;
+    let (line, found) = (line!(), x.rows(2).per_block(|_, row| row.at(row.first())));
+    assert_error(found?.to_vec(), ErrorKind::Fault, &format!("{}:{line}", file!()));
+    let racy = x.rows(2).per_block(|_, row| row.into_push().scatter(|i| i / 2));
+    assert_error(racy, ErrorKind::Build, file!());
+    Ok(())
+}
+
+#[test]
+fn a_program_on_segments_gives_a_value_or_takes_their_place() -> Result<()> {
+    let (gpu, offsets) = (gpu(), [3, 3, 4, 5000, 5040]);
+    let (host, segments) = (random::<u32>(10_000), Indices::segments(&offsets));
+    let (x, offsets) = (gpu.upload(&host)?, gpu.upload(&offsets)?);
+    let found = x.segments(&offsets).with(7u32).per_block(|b, segment, more| b.sum(segment) + more);
+    assert_same(found, &segments.each(&host, |segment| sum(segment).wrapping_add(7)));
+    let reversed =
+        segments.placed(&host, vec![0; host.len()], |segment| segment.iter().rev().copied().collect());
+    assert_same(x.segments(&offsets).per_block(|_, segment| segment.rev()), &reversed);
+    let shorter = x.segments(&offsets).per_block(|_, segment| segment.skip(1))?.to_vec();
+    assert_error(shorter, ErrorKind::Fault, file!());
+    Ok(())
+}

@@ -7,6 +7,7 @@
 #include "histograms.cuh"
 #include "reductions.cuh"
 #include "scans.cuh"
+#include "segments.cuh"
 #include "short_tiles.cuh"
 #include "sorts.cuh"
 #include "whole_arrays.cuh"
@@ -67,6 +68,13 @@ static const Entry ENTRIES[] = {
     {"filter", "DeviceSelect", 1, 1, on_floats<filter_by_select>, 1},
     {"histogram_256", "DeviceHistogram", 1, 0, on_floats<histogram_even<256>>, 256},
     {"histogram_4096", "DeviceHistogram", 1, 0, on_floats<histogram_even<4096>>, 4096},
+
+    {"sum_rows", "DeviceSegmentedReduce, fixed", 1, 1, on_parts<sum_by_row_len>},
+    {"sum_parts", "DeviceSegmentedReduce", 1, 1, on_parts<sum_by_offsets>},
+    {"sum_parts", "ReduceByKey", 1, 1, on_parts<sum_by_keys>, 1},
+    {"scan_rows", "InclusiveSumByKey, i / n", 1, 1, on_parts<scan_by_row_len>},
+    {"scan_parts", "InclusiveSumByKey", 1, 1, on_parts<scan_by_keys>},
+    {"scan_parts", "DeviceSegmentedScan", 1, 1, on_parts<scan_by_offsets>},
 
     UNORDERED(32, 2, 16), UNORDERED(32, 4, 8), UNORDERED(32, 8, 4), SEGMENTED_SUM(32),
     UNORDERED(256, 8, 32), UNORDERED(256, 16, 16), UNORDERED(256, 32, 8), SEGMENTED_SUM(256),
@@ -141,10 +149,11 @@ int peers_cub_version() { return CUB_VERSION; }
 const Entry* peers_entry(size_t index) { return index < sizeof ENTRIES / sizeof *ENTRIES ? ENTRIES + index : nullptr; }
 
 // Null on success, or else what went wrong.
-const char* peers_call(const Entry* entry, const u32* in, u32* out, size_t len, cudaStream_t stream) {
+const char* peers_call(const Entry* entry, const u32* in, u32* out, size_t len, const Parts* parts,
+                       cudaStream_t stream) {
   static void* scratch;
   cudaError_t error = scratch ? cudaSuccess : cudaMalloc(&scratch, SCRATCH_BYTES);
-  if (!error) error = entry->call({in, out, len / entry->tile, stream, scratch});
+  if (!error) error = entry->call({in, out, len / entry->tile, stream, scratch, parts});
   return error ? cudaGetErrorString(error) : nullptr;
 }
 }

@@ -14,6 +14,14 @@ using u32 = uint32_t;
 // More than any peer needs, so that none has to ask CUB before its call.
 constexpr size_t SCRATCH_BYTES = 256 << 20;
 
+// The rows or segments of an input. `Parts` in src/peers.rs has the same fields.
+struct Parts {
+  const int* offsets;
+  const int* keys;  // The number of each element's part.
+  int count;
+  int row_len;  // 0 for segments.
+};
+
 // One call of a peer. The input is `tiles` whole tiles.
 struct Call {
   const u32* in;
@@ -21,6 +29,7 @@ struct Call {
   size_t tiles;
   cudaStream_t stream;
   void* scratch;
+  const Parts* parts;  // Null for a task that has none.
 };
 
 // Teams of up to a warp share a block, so the last block can have teams with no tile.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{arrays, tiles};
+use crate::{arrays, rows, tiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +21,8 @@ pub enum Suite {
     Arrays,
     /// The histograms of whole arrays, on keys that are not uniform.
     Keys,
+    /// The algorithms on rows and segments.
+    Rows,
 }
 
 pub struct Cell {
@@ -35,9 +37,11 @@ pub struct Cell {
 pub enum Work {
     Tiles(tiles::Case),
     Array(arrays::Case),
+    Parts(rows::Case),
 }
 
-pub static CELLS: LazyLock<Vec<Cell>> = LazyLock::new(|| tiles::cells().chain(arrays::cells()).collect());
+pub static CELLS: LazyLock<Vec<Cell>> =
+    LazyLock::new(|| tiles::cells().chain(arrays::cells()).chain(rows::cells()).collect());
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,9 +8,12 @@ mod nvcc;
 mod peers;
 mod record;
 mod report;
+mod rows;
 mod run;
 mod tiles;
 mod timing;
+mod torch;
+mod tune;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -39,7 +42,7 @@ struct Args {
     /// Redraw the data.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Move each number of tiles, and each whole array's length, off its round value.
+    /// Move each number of tiles or rows, and each whole array's length, off its round value.
     #[arg(long)]
     jitter: bool,
     /// Print the time of every peer.
@@ -51,6 +54,12 @@ struct Args {
     /// The folder that holds cub/, cuda/ and thrust/. By default pip fetches the newest.
     #[arg(long, value_name = "DIR")]
     cub: Option<PathBuf>,
+    /// The interpreter that has PyTorch, a peer on rows.
+    #[arg(long, value_name = "FILE", default_value = "python3")]
+    python: PathBuf,
+    /// Find the best value of each knob, write it into this table, and stop.
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "build_peers", "markdown"])]
+    tune: Option<PathBuf>,
     /// Use peers that --build-peers made.
     #[arg(long, value_name = "FILE", conflicts_with_all = ["cub", "build_peers"])]
     peers: Option<PathBuf>,
@@ -83,6 +92,7 @@ fn main() -> Result<()> {
             match &cell.work {
                 Work::Tiles(case) => case.peers(&peers)?,
                 Work::Array(case) => case.peers(&peers)?,
+                Work::Parts(case) => case.peers(&peers)?,
             };
         }
         println!("built {} on CUB {}", library.display(), peers.cub_version);
@@ -97,6 +107,9 @@ fn benchmark(args: &Args) -> Result<()> {
     let built_earlier = args.peers.as_deref().map(Peers::load).transpose()?;
     let gpu = Device::cuda(0)
         .context("the benchmark needs an NVIDIA GPU; only --build-peers and --markdown do not")?;
+    if let Some(table) = &args.tune {
+        return tune::tune(&gpu, draw::Draw { seed: args.seed, jitter: args.jitter }, table);
+    }
     let peers = built_earlier.map_or_else(|| build_peers(&gpu, args.cub.as_deref()), Ok)?;
     run::run(&gpu, &peers, &cells, args)
 }

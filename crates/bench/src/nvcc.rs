@@ -19,6 +19,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "histograms.cuh",
     "reductions.cuh",
     "scans.cuh",
+    "segments.cuh",
     "short_tiles.cuh",
     "sorts.cuh",
     "team.cuh",

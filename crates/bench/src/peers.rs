@@ -11,6 +11,7 @@ use obsidian_gpu::cudarc::driver::{CudaStream, sys::CUstream};
 use obsidian_gpu::{Array, Element};
 
 use crate::nvcc;
+use crate::rows::Uploaded;
 
 /// `Entry` in `peers.cu`.
 #[repr(C)]
@@ -24,7 +25,27 @@ struct Entry {
     longest: usize,
 }
 
-type Call = unsafe extern "C" fn(&Entry, u64, u64, usize, CUstream) -> *const c_char;
+/// `Parts` in `team.cuh`.
+#[repr(C)]
+struct Parts {
+    offsets: u64,
+    keys: u64,
+    count: c_int,
+    row_len: c_int,
+}
+
+impl Parts {
+    /// For an input of `len` elements.
+    fn new(Uploaded { row_len, offsets, keys }: &Uploaded, len: usize) -> Result<Self> {
+        ensure!(keys.len() == len && offsets.len() <= len + 1, "the parts do not suit {len} elements");
+        let (count, row_len) = ((offsets.len() - 1).try_into()?, row_len.unwrap_or(0).try_into()?);
+        let (offsets, keys) =
+            offsets.cuda_ptr().zip(keys.cuda_ptr()).context("the peers need parts on a GPU")?;
+        Ok(Self { offsets, keys, count, row_len })
+    }
+}
+
+type Call = unsafe extern "C" fn(&Entry, u64, u64, usize, Option<&Parts>, CUstream) -> *const c_char;
 
 pub struct Peers {
     pub cub_version: String,
@@ -94,6 +115,23 @@ impl Peer {
         input: &Array<T>,
         output: &mut Array<u32>,
     ) -> Result<()> {
+        self.launch_on_parts(stream, input, None, output)
+    }
+
+    /// Whether its result has nothing for an empty segment.
+    pub fn skips_empty_parts(&self) -> bool {
+        self.name == "ReduceByKey"
+    }
+
+    /// Like [`launch`](Self::launch), for a task that may need the input's rows or segments.
+    pub fn launch_on_parts<T: Element>(
+        &self,
+        stream: &CudaStream,
+        input: &Array<T>,
+        parts: Option<&Uploaded>,
+        output: &mut Array<u32>,
+    ) -> Result<()> {
+        let parts = parts.map(|parts| Parts::new(parts, input.len())).transpose()?;
         const { assert!(size_of::<T>() == size_of::<u32>()) };
         let written = self.written(input.len());
         ensure!(output.len() >= written, "{} writes {written} elements, not {}", self.name, output.len());
@@ -101,7 +139,7 @@ impl Peer {
         // SAFETY: the peer reads only the input and writes only `written` elements. Both arrays are freed in stream
         // order, so they outlive the call. An error is a static string.
         unsafe {
-            let error = (self.call)(self.entry, from, to, input.len(), stream.cu_stream());
+            let error = (self.call)(self.entry, from, to, input.len(), parts.as_ref(), stream.cu_stream());
             if !error.is_null() {
                 bail!("cannot launch {}: {}", self.name, CStr::from_ptr(error).to_string_lossy());
             }

@@ -3,10 +3,10 @@
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use crate::arrays::MEAN_BAR;
 use crate::cells::Suite;
 use crate::record::{Duel, Record};
 use crate::timing::{BATCH_US, FINAL_BATCHES, SURVEY_BATCHES};
+use crate::{arrays, rows};
 
 struct Column {
     heading: &'static str,
@@ -59,6 +59,7 @@ fn columns(suite: Suite) -> &'static [Column] {
         Suite::Arrays | Suite::Keys => {
             &[JOB, SIZE, OURS, PEER, PEER_US, FLOOR, RATIO, BAR, MET, GRAPH_OURS, GRAPH_PEER, GRAPH_RATIO]
         }
+        Suite::Rows => &[JOB, SIZE, OURS, PEER, PEER_US, FLOOR, RATIO, BAR, MET],
     }
 }
 
@@ -69,6 +70,7 @@ fn introduction(suite: Suite) -> &'static str {
         Suite::Collectives => include_str!("../page/collectives.md"),
         Suite::Arrays => include_str!("../page/arrays.md"),
         Suite::Keys => include_str!("../page/keys.md"),
+        Suite::Rows => include_str!("../page/rows.md"),
     }
 }
 
@@ -90,13 +92,18 @@ fn aligned(suite: Suite, field: impl Fn(&Column) -> String) -> String {
     fields.join(" ")
 }
 
-/// A sentence on the suite `arrays` as a whole, if the run has any of it.
-pub fn mean(records: &[Record]) -> Option<String> {
-    let cells = records.iter().filter(|record| record.suite == Suite::Arrays);
+/// A sentence on a suite as a whole, if its mean has a bar and the run has any of it.
+pub fn mean(suite: Suite, records: &[Record]) -> Option<String> {
+    let (name, bar) = match suite {
+        Suite::Arrays => ("arrays", arrays::MEAN_BAR),
+        Suite::Rows => ("rows", rows::MEAN_BAR),
+        Suite::Blocks | Suite::Wide | Suite::Collectives | Suite::Keys => return None,
+    };
+    let cells = records.iter().filter(|record| record.suite == suite);
     let logs = cells.map(|record| record.times.direct.ratio().ln()).collect_vec();
     let (count, mean) = (logs.len(), (logs.iter().sum::<f64>() / logs.len() as f64).exp());
     (count > 0).then(|| {
-        format!("Over {count} cells of `arrays`, the geometric mean of `peer/ours` is {mean:.2}. Its bar is {MEAN_BAR:.2}.")
+        format!("Over {count} cells of `{name}`, the geometric mean of `peer/ours` is {mean:.2}. Its bar is {bar:.2}.")
     })
 }
 
@@ -108,8 +115,7 @@ fn section(suite: Suite, records: &[Record]) -> Option<String> {
     let rows = cells.map(|record| line(&|column| (column.field)(record).unwrap_or_default())).join("");
     let headings = line(&|column| column.heading.into());
     let rule = line(&|column| if column.text_width.is_some() { "---" } else { "---:" }.into());
-    let mean =
-        mean(records).filter(|_| suite == Suite::Arrays).map_or_else(String::new, |mean| format!("\n{mean}\n"));
+    let mean = mean(suite, records).map_or_else(String::new, |mean| format!("\n{mean}\n"));
     (!rows.is_empty()).then(|| format!("{}\n{headings}{rule}{rows}{mean}", introduction(suite)))
 }
 

@@ -14,7 +14,8 @@ use crate::draw::Draw;
 use crate::memory::Pinned;
 use crate::peers::{Peer, Peers};
 use crate::record::{self, Record, Times};
-use crate::{Args, arrays, report, tiles};
+use crate::torch::Torch;
+use crate::{Args, arrays, report, rows, tiles};
 
 /// What all the cells of a run share.
 pub struct Bench<'a> {
@@ -41,6 +42,7 @@ pub struct Measured {
 enum Prepared<'a> {
     Tiles(&'a tiles::Case, Box<tiles::Kernels>),
     Array(&'a arrays::Case),
+    Parts(&'a rows::Case),
 }
 
 /// Fails if any cell does, but only after trying them all.
@@ -67,11 +69,13 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
     let longest = cells.iter().map(|cell| match &cell.work {
         Work::Tiles(_) => tiles::ELEMENTS,
         Work::Array(case) => case.round_len() + 1,
+        Work::Parts(_) => rows::ELEMENTS + 1,
     });
     let longest = longest.max().context("no cell is left to run")?;
     let draw = Draw { seed: args.seed, jitter: args.jitter };
     let mut bench = Bench { gpu, peers, draw, staging: Pinned::zeros(gpu, longest)? };
     let (mut tile_data, mut array_data) = (tiles::Data::default(), arrays::Data::new(longest));
+    let mut row_data = rows::Data::new(Torch::new(args.python.clone()));
 
     println!("{gpu}, CUB {}", peers.cub_version);
     let mut records = args.json.as_deref().filter(|_| args.resume > 0).map_or(Ok(Vec::new()), record::read)?;
@@ -83,6 +87,7 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
         let measured = caught(|| match prepared? {
             Prepared::Tiles(case, kernels) => tiles::measure(&mut bench, &mut tile_data, case, &kernels),
             Prepared::Array(case) => arrays::measure(&mut bench, &mut array_data, case),
+            Prepared::Parts(case) => rows::measure(&mut bench, &mut row_data, case),
         });
         let failures = match measured {
             Ok(Measured { times, elements, candidates, widths, failures }) => {
@@ -113,7 +118,7 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
             }
         }
     }
-    report::mean(&records).inspect(|mean| println!("{mean}"));
+    args.suite.iter().filter_map(|&suite| report::mean(suite, &records)).for_each(|mean| println!("{mean}"));
     Ok(failed)
 }
 
@@ -121,6 +126,7 @@ fn prepare<'a>(gpu: &Device, cell: &'a Cell, sweep: bool) -> Result<Prepared<'a>
     Ok(match &cell.work {
         Work::Tiles(case) => Prepared::Tiles(case, Box::new(tiles::Kernels::build(gpu, case, sweep)?)),
         Work::Array(case) => Prepared::Array(case),
+        Work::Parts(case) => Prepared::Parts(case),
     })
 }
 

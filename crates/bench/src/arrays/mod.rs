@@ -4,7 +4,8 @@ mod cases;
 mod keys;
 mod measure;
 mod ours;
-mod reference;
+pub mod reference;
 
 pub use cases::{Case, MEAN_BAR, cells};
+pub use keys::Keys;
 pub use measure::{Data, measure};

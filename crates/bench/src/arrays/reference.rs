@@ -30,7 +30,7 @@ pub fn check(job: Job, input: &[f32], found: &Found) -> Result<()> {
     }
 }
 
-fn has_len<T>(found: &[T], len: usize) -> Result<()> {
+pub fn has_len<T>(found: &[T], len: usize) -> Result<()> {
     ensure!(found.len() == len, "wrong result: it has {} elements, not {len}", found.len());
     Ok(())
 }
@@ -43,12 +43,12 @@ fn equal(found: &[f32], start: usize, expected: impl Iterator<Item = f32>) -> Re
     Ok(())
 }
 
-fn exact_sum(xs: &[f32]) -> f64 {
+pub fn exact_sum(xs: &[f32]) -> f64 {
     xs.iter().copied().map(f64::from).sum()
 }
 
 /// Sums of centred keys grow as the root of their number, and so does the error that is allowed.
-fn near(found: f32, exact: f64, terms: usize) -> Result<()> {
+pub fn near(found: f32, exact: f64, terms: usize) -> Result<()> {
     let is_near = (f64::from(found) - exact).powi(2) <= 1e-8 * terms as f64;
     ensure!(is_near, "wrong result: the first {terms} elements sum to {exact}, not {found}");
     Ok(())

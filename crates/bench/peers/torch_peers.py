@@ -1,0 +1,70 @@
+"""Times PyTorch on rows for the benchmark: a JSON request on each line in, and a reply on each line out."""
+
+import json
+import math
+import statistics
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+
+# For each job, what PyTorch calls it, and its call on a matrix.
+JOBS: dict[str, tuple[str, Callable[[torch.Tensor], torch.Tensor]]] = {
+    "sum": ("sum", lambda rows: rows.sum(1)),
+    "scan": ("cumsum", lambda rows: rows.cumsum(1)),
+    "softmax": ("softmax", lambda rows: rows.softmax(1)),
+}
+
+
+@dataclass
+class Request:
+    """`file` holds the input as f32. The result replaces it, unless the time is over `to_beat`."""
+
+    job: str
+    file: str
+    row_len: int
+    to_beat: float | None
+    batch_us: float
+    batches: int
+
+
+@dataclass
+class Reply:
+    """`us` is the time of one call."""
+
+    name: str
+    us: float
+    has_result: bool
+
+
+def time_batch(call: Callable[[], object], calls: int) -> float:
+    """Return the µs of one call, among so many back to back."""
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    start.record()
+    for _ in range(calls):
+        call()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) * 1e3 / calls
+
+
+def answer(request: Request) -> Reply:
+    """Time the job as `timing.rs` times the other contenders."""
+    file, (name, job) = Path(request.file), JOBS[request.job]
+    floats = torch.from_file(request.file, size=file.stat().st_size // 4, dtype=torch.float32)
+    rows = floats.cuda().view(-1, request.row_len)
+    calls = 1
+    for _ in range(3):
+        calls = math.ceil(request.batch_us / max(time_batch(lambda: job(rows), calls), 1.0))
+    us = statistics.median(time_batch(lambda: job(rows), calls) for _ in range(request.batches))
+    is_fastest = request.to_beat is None or us < request.to_beat
+    if is_fastest:
+        job(rows).cpu().numpy().tofile(file)
+    return Reply(f"PyTorch {torch.__version__.split('+')[0]} {name}", us, is_fastest)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(asdict(answer(Request(**json.loads(line))))), flush=True)

@@ -1,0 +1,11 @@
+//! The suites that run one algorithm on each row or segment of an array.
+
+mod cases;
+mod measure;
+mod ours;
+mod reference;
+mod shape;
+
+pub use cases::{Case, ELEMENTS, MEAN_BAR, cells};
+pub use measure::{Data, measure, rehearsal};
+pub use shape::Uploaded;

@@ -21,6 +21,11 @@ impl<P, R> Kernel<P, R> {
         self.proved.diagram(&self.options, &Target::default()).expect(COMPILES_AGAIN)
     }
 
+    /// The PTX that NVRTC makes for an architecture, such as 90 for sm_90. It needs no GPU.
+    pub fn ptx(&self, sm: u32) -> Result<String> {
+        obsidian_runtime::nvrtc::ptx(self.cuda(), (sm / 10, sm % 10), self.options.fast_math)
+    }
+
     /// The names of the compiler's passes, in order.
     pub fn passes(&self) -> Vec<&'static str> {
         obsidian_compile::passes().collect()

@@ -6,6 +6,7 @@ pub use obsidian_algorithms::*;
 pub use obsidian_array::*;
 pub use obsidian_compile::{BankConflicts, Compute, Options, Placement, Reason, Report};
 pub use obsidian_derive::{Element, Parameters};
+pub use obsidian_formula::{Formula, ParseError};
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;
 pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
@@ -14,10 +15,10 @@ pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, ByKey, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush,
-        Element, Exp, Filters, Float, GlobalMut, Grid, Histograms, HostData, Inline, Integer, IntoDelayed,
-        IntoPush, Kernel, Length, Level, Merges, Mirrored, Number, Options, Parameters, Parts, Pipeline, Pull,
-        Push, Reductions, Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut, Side, SortKey,
-        Sorts, SortsInPlace, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
+        Element, Exp, Filters, Float, Formula, GlobalMut, Grid, Histograms, HostData, Inline, Integer,
+        IntoDelayed, IntoPush, Kernel, Length, Level, Merges, Mirrored, Number, Options, Parameters, Parts,
+        Pipeline, Pull, Push, Reductions, Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut,
+        Side, SortKey, Sorts, SortsInPlace, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
     };
 }
 
@@ -52,3 +53,7 @@ mod host {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rows.md")]
 mod rows {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/formulas.md")]
+mod formulas {}

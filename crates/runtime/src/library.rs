@@ -75,5 +75,5 @@ pub(crate) static DRIVER: LazyLock<Result<(), Missing>> = probe!(driver:
 pub(crate) static NVRTC: LazyLock<Result<(), Missing>> = probe!(nvrtc:
     nvrtcVersion nvrtcGetNumSupportedArchs nvrtcGetSupportedArchs
     nvrtcCreateProgram nvrtcCompileProgram nvrtcDestroyProgram
-    nvrtcGetProgramLogSize nvrtcGetProgramLog nvrtcGetCUBINSize nvrtcGetCUBIN
+    nvrtcGetProgramLogSize nvrtcGetProgramLog nvrtcGetCUBINSize nvrtcGetCUBIN nvrtcGetPTXSize nvrtcGetPTX
 );

@@ -2,7 +2,7 @@
 //!
 //! A cubin, unlike PTX, loads on a driver that is older than NVRTC by a minor version.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_char};
 
 use cudarc::driver::sys::CUDA_VERSION;
 use cudarc::nvrtc::result::{self, NvrtcError};
@@ -22,13 +22,27 @@ pub fn version() -> Result<(u32, u32)> {
 /// The cubin of `source` for a GPU of this compute capability. Without `fast_math`, multiplies and
 /// adds are not fused.
 pub fn compile(source: &str, capability: (u32, u32), fast_math: bool) -> Result<Vec<u8>> {
+    compiled(source, capability, fast_math, Program::cubin)
+}
+
+/// The PTX that [`compile`] goes through.
+pub fn ptx(source: &str, capability: (u32, u32), fast_math: bool) -> Result<String> {
+    compiled(source, capability, fast_math, Program::ptx)
+}
+
+fn compiled<T>(
+    source: &str,
+    capability: (u32, u32),
+    fast_math: bool,
+    output: fn(&Program) -> Result<T, NvrtcError>,
+) -> Result<T> {
     check_target(version()?, capability)?;
     let source =
         CString::new(source).map_err(|_| Error::new(ErrorKind::Internal, "the CUDA C holds a NUL byte"))?;
     let program = Program(result::create_program(&source, Some(c"kernel.cu")).map_err(failed)?);
     // SAFETY: the program and its source are alive.
     let Err(error) = (unsafe { result::compile_program(program.0, &options(capability, fast_math)) }) else {
-        return program.cubin().map_err(failed);
+        return output(&program).map_err(failed);
     };
     let log = program.log().map_err(failed)?;
     Err(match error.0 {
@@ -129,9 +143,17 @@ impl Program {
 
     fn log(&self) -> Result<String, NvrtcError> {
         // SAFETY: the program is alive.
-        let log = unsafe { result::get_program_log(self.0) }?;
-        Ok(String::from_utf8_lossy(bytemuck::cast_slice(&log)).trim_end_matches(['\0', '\n']).into())
+        unsafe { result::get_program_log(self.0) }.map(text)
     }
+
+    fn ptx(&self) -> Result<String, NvrtcError> {
+        // SAFETY: the program is alive.
+        unsafe { result::get_ptx(self.0) }.map(text)
+    }
+}
+
+fn text(characters: Vec<c_char>) -> String {
+    String::from_utf8_lossy(bytemuck::cast_slice(&characters)).trim_end_matches(['\0', '\n']).into()
 }
 
 impl Drop for Program {

@@ -68,7 +68,7 @@ succeed! {
     cuThreadExchangeStreamCaptureMode cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
     cuMemFree_v2 cuMemHostAlloc cuMemFreeHost cuMemcpyDtoDAsync_v2 cuMemsetD8Async
     cuModuleUnload cuFuncSetAttribute cuLaunchKernel
-    nvrtcCompileProgram nvrtcDestroyProgram nvrtcGetProgramLogSize nvrtcGetProgramLog
+    nvrtcCompileProgram nvrtcDestroyProgram nvrtcGetProgramLogSize nvrtcGetProgramLog nvrtcGetPTXSize nvrtcGetPTX
 }
 
 #[cfg(not(old))]

@@ -101,6 +101,12 @@ impl<P, R> Kernel<P, R> {
         &self.compiled.cuda
     }
 
+    /// The text of a `.cu` file: the CUDA C, under a comment that says how to compile and launch it
+    /// without this library.
+    pub fn export(&self) -> String {
+        self.compiled.export(&self.options, obsidian_runtime::nvrtc::math_flag(self.options.fast_math))
+    }
+
     /// The SPMD-C that [`cuda`](Kernel::cuda) prints. Its form is not stable.
     #[doc(hidden)]
     pub fn spmd(&self) -> &spmd::Kernel {

@@ -9,7 +9,7 @@ pub use obsidian_derive::{Element, Parameters};
 pub use obsidian_formula::{Formula, ParseError};
 pub use obsidian_ir::{Error, ErrorKind, Result, WARP_SIZE};
 pub use obsidian_lang::*;
-pub use obsidian_runtime::{Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
+pub use obsidian_runtime::{Architecture, Bundle, Counts, Device, DeviceInfo, Graph, Pinned, cudarc};
 
 /// What nearly every program needs: `use obsidian_gpu::prelude::*`.
 pub mod prelude {
@@ -57,3 +57,7 @@ mod rows {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/formulas.md")]
 mod formulas {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/ahead-of-time.md")]
+mod ahead_of_time {}

@@ -1,4 +1,5 @@
-//! Where the GPU and the simulator part ways. Everything above this file serves both.
+//! Where the GPU, the simulator and the recorder of bundles part ways. Everything above this file
+//! serves them all.
 //!
 //! Memory is named by its address, which on the simulator is the host's. A method that takes a
 //! [`Span`] is unsafe: the span must lie in live memory of this backend, and the caller must hold
@@ -8,7 +9,9 @@ use std::sync::Arc;
 
 use obsidian_ir::Result;
 
+use crate::bundle::Shelf;
 use crate::cuda::{self, Function, Gpu};
+use crate::recorder::Recorder;
 use crate::simulator::{self, Simulator};
 use crate::{DeviceInfo, Source, cache};
 
@@ -18,6 +21,7 @@ pub(crate) const ALIGNMENT: usize = 256;
 pub(crate) enum Backend {
     Cuda(Gpu),
     Simulator(Simulator),
+    Recorder(Recorder),
 }
 
 /// Some bytes of a device's memory.
@@ -31,30 +35,39 @@ pub(crate) struct Span {
 pub(crate) enum Program {
     Cuda(Function),
     Simulated(Arc<simulator::Program>),
+    /// The recorder runs nothing.
+    Skipped,
 }
 
 /// The work that a capture recorded.
 pub(crate) enum Recording {
     Cuda(cuda::Executable),
     Simulated(Vec<simulator::Work>),
+    Skipped,
 }
 
-macro_rules! on_either {
+macro_rules! on_any {
     ($backend:expr, $method:ident($($argument:expr),*)) => {
         match $backend {
             Backend::Cuda(gpu) => gpu.$method($($argument),*),
             Backend::Simulator(simulator) => simulator.$method($($argument),*),
+            Backend::Recorder(recorder) => recorder.$method($($argument),*),
         }
     };
 }
 
 impl Backend {
-    pub(crate) fn load(&self, info: &DeviceInfo, source: Source<'_>) -> Result<Program> {
+    pub(crate) fn load(&self, info: &DeviceInfo, shelf: Option<&Shelf>, source: Source<'_>) -> Result<Program> {
+        let bundled = shelf.map(|shelf| shelf.find(source)).transpose()?;
         match self {
             Self::Cuda(gpu) => {
-                let cubin = cache::cubin(source.cuda, info.capability, source.fast_math)?;
-                Function::load(gpu, cubin.to_vec(), source.kernel).map(Program::Cuda)
+                let cubin = match bundled {
+                    Some(cubin) => cubin.to_vec(),
+                    None => cache::cubin(source.cuda, info.capability, source.fast_math)?.to_vec(),
+                };
+                Function::load(gpu, cubin, source.kernel).map(Program::Cuda)
             }
+            Self::Recorder(recorder) => recorder.load(info, source).map(|()| Program::Skipped),
             Self::Simulator(_) => Ok(Program::Simulated(Arc::new(simulator::Program::new(source.kernel)))),
         }
     }
@@ -64,6 +77,7 @@ impl Backend {
         Ok(match self {
             Self::Cuda(gpu) => Self::Cuda(Gpu::open(gpu.stream().context().ordinal())?.0),
             Self::Simulator(_) => Self::Simulator(Simulator::new(0, info.memory_bytes)),
+            Self::Recorder(recorder) => Self::Recorder(recorder.sibling()),
         })
     }
 
@@ -72,6 +86,7 @@ impl Backend {
         match (self, other) {
             (Self::Cuda(one), Self::Cuda(other)) => one.stream().context() == other.stream().context(),
             (Self::Simulator(_), Self::Simulator(_)) => true,
+            (Self::Recorder(_), Self::Recorder(_)) => std::ptr::eq(self, other),
             _ => false,
         }
     }
@@ -79,23 +94,27 @@ impl Backend {
     pub(crate) fn wait(&self) -> Result<()> {
         match self {
             Self::Cuda(gpu) => gpu.wait(),
-            Self::Simulator(_) => Ok(()),
+            Self::Simulator(_) | Self::Recorder(_) => Ok(()),
         }
     }
 
     /// Whether work is being recorded instead of run, by us or by the stream's owner.
     pub(crate) fn is_capturing(&self) -> Result<bool> {
-        on_either!(self, is_capturing())
+        on_any!(self, is_capturing())
     }
 
     pub(crate) fn begin_capture(&self) -> Result<()> {
-        on_either!(self, begin_capture())
+        on_any!(self, begin_capture())
     }
 
     pub(crate) fn end_capture(&self) -> Result<Recording> {
         match self {
             Self::Cuda(gpu) => gpu.end_capture().map(Recording::Cuda),
             Self::Simulator(simulator) => Ok(Recording::Simulated(simulator.end_capture())),
+            Self::Recorder(recorder) => {
+                recorder.end_capture();
+                Ok(Recording::Skipped)
+            }
         }
     }
 }
@@ -103,27 +122,27 @@ impl Backend {
 #[expect(clippy::undocumented_unsafe_blocks, reason = "each passes its caller's promise on")]
 impl Backend {
     pub(crate) unsafe fn zero(&self, span: Span) -> Result<()> {
-        unsafe { on_either!(self, zero(span)) }
+        unsafe { on_any!(self, zero(span)) }
     }
 
     /// Zeroes memory that no queued work uses, at once, even during a capture.
     pub(crate) unsafe fn zero_now(&self, span: Span) -> Result<()> {
-        unsafe { on_either!(self, zero_now(span)) }
+        unsafe { on_any!(self, zero_now(span)) }
     }
 
     /// The spans are equally long, and apart.
     pub(crate) unsafe fn copy(&self, to: Span, from: Span) -> Result<()> {
-        unsafe { on_either!(self, copy(to, from)) }
+        unsafe { on_any!(self, copy(to, from)) }
     }
 
     /// Waits for the copy. `to` has room for the bytes.
     pub(crate) unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
-        unsafe { on_either!(self, write(to, from)) }
+        unsafe { on_any!(self, write(to, from)) }
     }
 
     /// Waits for the copy. `from` has bytes enough.
     pub(crate) unsafe fn read(&self, into: &mut [u8], from: u64) -> Result<()> {
-        unsafe { on_either!(self, read(into, from)) }
+        unsafe { on_any!(self, read(into, from)) }
     }
 
     /// The program is this backend's. The arguments suit its signature, and no array that it writes
@@ -148,6 +167,7 @@ impl Backend {
                     simulator.enqueue(simulator::Work::Launch { program, blocks, arrays, scalars, record })
                 }
             }
+            (Self::Recorder(_), Program::Skipped) => Ok(()),
             _ => unreachable!("a program runs on the backend that loaded it"),
         }
     }
@@ -159,6 +179,7 @@ impl Backend {
             (Self::Simulator(simulator), Recording::Simulated(work)) => {
                 work.iter().try_for_each(|work| unsafe { simulator.run(work) })
             }
+            (Self::Recorder(_), Recording::Skipped) => Ok(()),
             _ => unreachable!("a recording runs on the backend that made it"),
         }
     }
@@ -175,7 +196,7 @@ pub(crate) struct Block {
 impl Block {
     /// `len` is not zero.
     pub(crate) fn new(backend: &Arc<Backend>, len: usize) -> Result<Self> {
-        let address = on_either!(&**backend, allocate(len))?;
+        let address = on_any!(&**backend, allocate(len))?;
         Ok(Self { span: Span { address, len }, backend: Some(backend.clone()) })
     }
 
@@ -201,7 +222,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if let Some(backend) = &self.backend {
             // SAFETY: the span is a whole allocation, and is freed once.
-            unsafe { on_either!(&**backend, free(self.span)) }
+            unsafe { on_any!(&**backend, free(self.span)) }
         }
     }
 }

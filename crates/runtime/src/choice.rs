@@ -10,8 +10,17 @@ pub(crate) enum Choice {
 }
 
 impl Choice {
+    /// What the variable says; or else the first GPU; or else the simulator.
+    pub(crate) fn auto() -> Result<Self> {
+        Ok(match Self::from_environment()? {
+            Some(choice) => choice,
+            None if crate::cuda::count()? > 0 => Self::Cuda { ordinal: 0 },
+            None => Self::Simulator { seed: 0 },
+        })
+    }
+
     /// `None` if the variable is unset or blank.
-    pub(crate) fn from_environment() -> Result<Option<Self>> {
+    fn from_environment() -> Result<Option<Self>> {
         let value = std::env::var_os(VARIABLE).unwrap_or_default();
         let value = value.to_string_lossy();
         let text = value.trim().to_ascii_lowercase();

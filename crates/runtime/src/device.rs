@@ -9,13 +9,14 @@ use cudarc::driver::CudaStream;
 use obsidian_ir::Result;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::DeviceInfo;
 use crate::backend::Backend;
+use crate::bundle::Shelf;
 use crate::choice::Choice;
 use crate::cuda::{self, Gpu};
 use crate::pool::Pool;
 use crate::queue::Queue;
 use crate::simulator::{self, Simulator};
+use crate::{DeviceInfo, nvrtc};
 
 /// A GPU or the simulator, with one queue of work. Clones share that queue, across threads too.
 ///
@@ -42,6 +43,8 @@ pub(crate) struct Shared {
 #[derive(Default)]
 struct Family {
     attachments: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
+    /// If there is one, it stands in for NVRTC.
+    shelf: Option<Arc<Shelf>>,
 }
 
 /// What a device has done so far. A warm loop adds only to `launches`.
@@ -62,24 +65,25 @@ impl Device {
     ///
     /// A GPU that cannot be used, as when NVRTC is missing, is an error that says what to install.
     pub fn auto() -> Result<Self> {
-        match Choice::from_environment()? {
-            Some(Choice::Simulator { seed }) => Ok(Self::simulator_with_seed(seed)),
-            Some(Choice::Cuda { ordinal }) => Self::cuda(ordinal),
-            None if cuda::count()? > 0 => Self::cuda(0),
-            None => Ok(Self::simulator()),
+        match Choice::auto()? {
+            Choice::Simulator { seed } => Ok(Self::simulator_with_seed(seed)),
+            Choice::Cuda { ordinal } => Self::cuda(ordinal),
         }
     }
 
     /// The GPU numbered `ordinal`, on a new stream. It never falls back to the simulator.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        let (gpu, info) = Gpu::open(ordinal)?;
-        Ok(Self::new(Backend::Cuda(gpu), info))
+        Self::with_nvrtc(Gpu::open(ordinal)?)
     }
 
     /// The GPU of a cudarc stream, with its work queued on that stream, in order with the caller's.
     /// Each call makes a device with a memory pool and kernels of its own, so make one and clone it.
     pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
-        let (gpu, info) = Gpu::from_stream(stream)?;
+        Self::with_nvrtc(Gpu::from_stream(stream)?)
+    }
+
+    fn with_nvrtc((gpu, info): (Gpu, DeviceInfo)) -> Result<Self> {
+        nvrtc::check_usable(info.capability, cuda::driver_version()?)?;
         Ok(Self::new(Backend::Cuda(gpu), info))
     }
 
@@ -109,7 +113,11 @@ impl Device {
         Ok(Self::in_family(self.backend().sibling(self.info())?, self.info().clone(), self.0.family.clone()))
     }
 
-    fn new(backend: Backend, info: DeviceInfo) -> Self {
+    pub(crate) fn bundled(backend: Backend, info: DeviceInfo, shelf: Arc<Shelf>) -> Self {
+        Self::in_family(backend, info, Arc::new(Family { shelf: Some(shelf), ..Family::default() }))
+    }
+
+    pub(crate) fn new(backend: Backend, info: DeviceInfo) -> Self {
         Self::in_family(backend, info, Arc::default())
     }
 
@@ -141,6 +149,16 @@ impl Device {
     /// Whether kernels run on the CPU.
     pub fn is_simulator(&self) -> bool {
         self.cuda_stream().is_none()
+    }
+
+    /// Whether the device builds a bundle or runs from one.
+    #[doc(hidden)]
+    pub fn is_ahead_of_time(&self) -> bool {
+        self.shelf().is_some() || matches!(self.backend(), Backend::Recorder(_))
+    }
+
+    pub(crate) fn shelf(&self) -> Option<&Shelf> {
+        self.0.family.shelf.as_deref()
     }
 
     /// A number that the device shares with its clones, and with no other in the process.
@@ -195,7 +213,7 @@ impl Device {
     pub fn cuda_stream(&self) -> Option<&Arc<CudaStream>> {
         match self.backend() {
             Backend::Cuda(gpu) => Some(gpu.stream()),
-            Backend::Simulator(_) => None,
+            Backend::Simulator(_) | Backend::Recorder(_) => None,
         }
     }
 

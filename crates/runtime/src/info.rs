@@ -14,7 +14,7 @@ pub struct DeviceInfo {
     pub capability: (u32, u32),
     /// The size of global memory.
     pub memory_bytes: usize,
-    /// The number of streaming multiprocessors.
+    /// The number of streaming multiprocessors; with a bundle, the number that it is tuned for.
     pub processors: usize,
     /// The processors' peak clock rate.
     pub clock_khz: u32,

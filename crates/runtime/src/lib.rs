@@ -9,6 +9,7 @@
 
 mod backend;
 mod buffer;
+mod bundle;
 pub mod cache;
 mod capture;
 mod choice;
@@ -25,12 +26,14 @@ pub mod nvrtc;
 mod pinned;
 mod pool;
 mod queue;
+mod recorder;
 mod records;
 mod region;
 mod scratch;
 mod simulator;
 
 pub use buffer::Buffer;
+pub use bundle::{Architecture, Bundle};
 pub use cudarc;
 pub use device::{Counts, Device};
 pub use graph::Graph;

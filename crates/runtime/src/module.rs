@@ -63,7 +63,7 @@ impl Module {
         let given = || signature.arrays.iter().filter(|array| !matches!(array.role, Role::Scratch(_)));
         let tape = |lengths: &[_]| Tape::new(exps, &signature.scalars, lengths);
         Ok(Self {
-            program: Arc::new(device.backend().load(device.info(), source)?),
+            program: Arc::new(device.backend().load(device.info(), device.shelf(), source)?),
             name: name.clone(),
             roles: given().map(|array| array.role).collect(),
             element_bytes: given().map(|array| array.element.size).collect(),

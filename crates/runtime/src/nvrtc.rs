@@ -56,8 +56,12 @@ fn compiled<T>(
 }
 
 pub(crate) fn options(capability: (u32, u32), fast_math: bool) -> [String; 2] {
-    let math = if fast_math { "--use_fast_math" } else { "--fmad=false" };
-    [format!("--gpu-architecture=sm_{}", architecture(capability)), math.into()]
+    [format!("--gpu-architecture=sm_{}", architecture(capability)), math_flag(fast_math).into()]
+}
+
+/// The flag, of NVRTC and of nvcc, that says how floats are treated.
+pub fn math_flag(fast_math: bool) -> &'static str {
+    if fast_math { "--use_fast_math" } else { "--fmad=false" }
 }
 
 /// Checks that NVRTC makes cubins that this GPU can load, under a driver for this version of CUDA.

@@ -5,6 +5,7 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod bundles;
 mod calls;
 #[allow(dead_code)]
 mod kernels;

@@ -25,6 +25,7 @@ pub struct Request {
     key: SmallVec<[u64; 64]>,
     /// Those of the closures, in the order that they are bound.
     constants: SmallVec<[(Ty, u64); 8]>,
+    is_pinned: bool,
 }
 
 impl Request {
@@ -95,7 +96,7 @@ pub(crate) fn cached_cuda(device: &Device) -> Vec<String> {
 impl Request {
     /// The request for a kernel in which none of these constants ever becomes a parameter.
     pub(crate) fn pinned(&self) -> Self {
-        let mut pinned = self.clone();
+        let mut pinned = Self { is_pinned: true, ..self.clone() };
         pinned.key.extend(self.constants.iter().map(|&(_, bits)| bits));
         pinned
     }
@@ -115,7 +116,7 @@ impl Request {
         let cache = device.attachment::<Cache>();
         let entry = match cache.find(self) {
             Some(entry) if entry.suits(self) => entry,
-            _ => cache.build(self, launch.arrays.len() + launch.scalars.len(), build)?,
+            _ => cache.build(device, self, launch.arrays.len() + launch.scalars.len(), build)?,
         };
         let varying = entry.compiled_with.iter().zip(&self.constants).filter(|(fixed, _)| fixed.is_none());
         varying.rev().for_each(|(_, &(_, bits))| launch.scalars.insert(0, bits));
@@ -130,19 +131,26 @@ impl Cache {
 
     /// A constant that differs from the last kernel's becomes a parameter, while there is room.
     #[cold]
-    fn build(&self, request: &Request, parameters: usize, build: Builder<'_>) -> Result<Arc<Entry>> {
+    fn build(
+        &self,
+        device: &Device,
+        request: &Request,
+        parameters: usize,
+        build: Builder<'_>,
+    ) -> Result<Arc<Entry>> {
         let _building = self.building.lock();
-        let mut compiled_with: Vec<_> = request.constants.iter().map(|&(_, bits)| Some(bits)).collect();
-        match self.find(request) {
-            Some(entry) if entry.suits(request) => return Ok(entry),
-            Some(last) => {
-                let room = Module::MAX_PARAMETERS.saturating_sub(parameters + OUTPUTS);
-                let differing =
-                    compiled_with.iter_mut().zip(&last.compiled_with).filter(|(new, old)| new != old);
-                differing.take(room).for_each(|(new, _)| *new = None);
-            }
-            None => {}
+        let last = self.find(request);
+        if let Some(entry) = last.as_ref().filter(|entry| entry.suits(request)) {
+            return Ok(entry.clone());
         }
+        // A bundle cannot be added to, so its kernels must serve whatever numbers come.
+        let is_general = device.is_ahead_of_time() && !request.is_pinned;
+        let varies =
+            |number: usize, bits| last.as_ref().map_or(is_general, |last| last.compiled_with[number] != bits);
+        let room = Module::MAX_PARAMETERS.saturating_sub(parameters + OUTPUTS);
+        let mut compiled_with: Vec<_> = request.constants.iter().map(|&(_, bits)| Some(bits)).collect();
+        let varying = compiled_with.iter_mut().enumerate().filter(|(number, bits)| varies(*number, **bits));
+        varying.take(room).for_each(|(_, bits)| *bits = None);
         let declare = || {
             request
                 .constants

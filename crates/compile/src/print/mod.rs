@@ -1,6 +1,7 @@
 //! Prints SPMD-C as CUDA C. Variables are numbered as they appear, so the same kernel always gives
 //! the same text.
 
+mod contract;
 mod expression;
 mod helpers;
 mod statement;
@@ -59,17 +60,7 @@ struct Printer<'a> {
 
 /// The kernel as one self-contained CUDA C file. Several such files can be compiled as one.
 pub fn cuda(kernel: &Kernel) -> String {
-    let builtins = [(kernel.thread, "threadIdx.x"), (kernel.block, "blockIdx.x"), (kernel.blocks, "gridDim.x")];
-    let mut printer = Printer {
-        kernel,
-        names: builtins.into_iter().map(|(var, name)| (var, name.into())).collect(),
-        variables: 0,
-        arrays: IndexSet::new(),
-        helpers: BTreeSet::from([Helper::Types]),
-        text: String::new(),
-        depth: 1,
-        is_converged: true,
-    };
+    let mut printer = Printer::new(kernel);
     let params = printer.params();
     printer.shared_arrays();
     printer.list(&kernel.body);
@@ -86,7 +77,22 @@ pub fn cuda(kernel: &Kernel) -> String {
     )
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(kernel: &'a Kernel) -> Self {
+        let builtins =
+            [(kernel.thread, "threadIdx.x"), (kernel.block, "blockIdx.x"), (kernel.blocks, "gridDim.x")];
+        Self {
+            kernel,
+            names: builtins.into_iter().map(|(var, name)| (var, name.into())).collect(),
+            variables: 0,
+            arrays: IndexSet::new(),
+            helpers: BTreeSet::from([Helper::Types]),
+            text: String::new(),
+            depth: 1,
+            is_converged: true,
+        }
+    }
+
     fn line(&mut self, line: impl AsRef<str>) {
         self.text.extend(std::iter::repeat_n("    ", self.depth).chain([line.as_ref(), "\n"]));
     }

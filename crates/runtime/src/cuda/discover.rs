@@ -70,7 +70,7 @@ pub(super) fn require(ordinal: usize) -> Result<()> {
 }
 
 /// The newest version of CUDA that the driver supports. There must be a driver.
-pub(super) fn driver_version() -> Result<(u32, u32)> {
+pub(crate) fn driver_version() -> Result<(u32, u32)> {
     let mut version = 0;
     // SAFETY: the pointer is to a live integer.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result().doing("tell its version")?;

@@ -14,13 +14,13 @@ use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use obsidian_ir::{Error, ErrorKind, Result};
 
-pub(crate) use discover::{count, info};
+pub(crate) use discover::{count, driver_version, info};
 pub(crate) use function::Function;
 pub(crate) use graph::Executable;
 pub(crate) use memory::LockedPages;
 
+use crate::DeviceInfo;
 use crate::pool::OUT_OF_MEMORY_HELP;
-use crate::{DeviceInfo, nvrtc};
 
 /// The handle that stands for another stream on each thread.
 const PER_THREAD_STREAM: usize = 2;
@@ -88,9 +88,7 @@ impl Gpu {
 
 fn usable(ordinal: usize) -> Result<DeviceInfo> {
     discover::require(ordinal)?;
-    let info = info(ordinal)?;
-    nvrtc::check_usable(info.capability, discover::driver_version()?)?;
-    Ok(info)
+    info(ordinal)
 }
 
 /// Turns the driver's errors into ours.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 /// What a device is, and its limits. The simulator claims the limits of an H100's blocks and grids.
+/// A device that runs from a bundle claims the capability and the processors that it was built for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DeviceInfo {
@@ -14,7 +15,7 @@ pub struct DeviceInfo {
     pub capability: (u32, u32),
     /// The size of global memory.
     pub memory_bytes: usize,
-    /// The number of streaming multiprocessors; with a bundle, the number that it is tuned for.
+    /// The number of streaming multiprocessors.
     pub processors: usize,
     /// The processors' peak clock rate.
     pub clock_khz: u32,

@@ -72,7 +72,12 @@ impl Architecture {
             _ => 99,
         };
         let max_shared_bytes = info.max_shared_bytes.min(shared_kib << 10);
-        DeviceInfo { processors: self.processors as usize, max_shared_bytes, ..info }
+        DeviceInfo {
+            capability: self.capability(),
+            processors: self.processors as usize,
+            max_shared_bytes,
+            ..info
+        }
     }
 }
 
@@ -115,10 +120,8 @@ impl Bundle {
         }
         let cuda_major = nvrtc::version()?.0;
         let shelves = architectures.iter().map(|&architecture| {
-            let (name, capability) =
-                (format!("a rehearsal for sm_{}", architecture.sm), architecture.capability());
-            let info =
-                architecture.plan_for(DeviceInfo { name, capability, ..simulator::info(RECORDER_BYTES) });
+            let name = format!("a rehearsal for sm_{}", architecture.sm);
+            let info = architecture.plan_for(DeviceInfo { name, ..simulator::info(RECORDER_BYTES) });
             let cubins = Arc::new(Mutex::default());
             work(&Device::new(Backend::Recorder(Recorder::new(cubins.clone())), info))?;
             Ok(Arc::new(Shelf { architecture, cubins: std::mem::take(&mut *cubins.lock()) }))

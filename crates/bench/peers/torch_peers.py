@@ -1,5 +1,6 @@
 """Times PyTorch on rows for the benchmark: a JSON request on each line in, and a reply on each line out."""
 
+import functools
 import json
 import math
 import statistics
@@ -10,11 +11,25 @@ from pathlib import Path
 
 import torch
 
+
+def axpy_sum(rows: torch.Tensor) -> torch.Tensor:
+    """Return the sum of twice the first row plus the second."""
+    return (2.0 * rows[0] + rows[1]).sum()
+
+
+@functools.cache
+def compiled_axpy_sum() -> Callable[[torch.Tensor], torch.Tensor]:
+    """Load the compiler, which is slow, only for a run that needs it."""
+    return torch.compile(axpy_sum)
+
+
 # For each job, what PyTorch calls it, and its call on a matrix.
 JOBS: dict[str, tuple[str, Callable[[torch.Tensor], torch.Tensor]]] = {
     "sum": ("sum", lambda rows: rows.sum(1)),
     "scan": ("cumsum", lambda rows: rows.cumsum(1)),
     "softmax": ("softmax", lambda rows: rows.softmax(1)),
+    "axpy_sum": ("eager", axpy_sum),
+    "axpy_sum_compiled": ("compile", lambda rows: compiled_axpy_sum()(rows)),
 }
 
 

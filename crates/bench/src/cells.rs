@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{arrays, rows, tiles};
+use crate::{arrays, rest, rows, tiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +23,8 @@ pub enum Suite {
     Keys,
     /// The algorithms on rows and segments.
     Rows,
+    /// The other ways in, and what a call costs beside its kernel.
+    Rest,
 }
 
 pub struct Cell {
@@ -38,10 +40,11 @@ pub enum Work {
     Tiles(tiles::Case),
     Array(arrays::Case),
     Parts(rows::Case),
+    Rest(rest::Case),
 }
 
 pub static CELLS: LazyLock<Vec<Cell>> =
-    LazyLock::new(|| tiles::cells().chain(arrays::cells()).chain(rows::cells()).collect());
+    LazyLock::new(|| tiles::cells().chain(arrays::cells()).chain(rows::cells()).chain(rest::cells()).collect());
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

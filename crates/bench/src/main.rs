@@ -8,6 +8,7 @@ mod nvcc;
 mod peers;
 mod record;
 mod report;
+mod rest;
 mod rows;
 mod run;
 mod tiles;
@@ -54,7 +55,7 @@ struct Args {
     /// The folder that holds cub/, cuda/ and thrust/. By default pip fetches the newest.
     #[arg(long, value_name = "DIR")]
     cub: Option<PathBuf>,
-    /// The interpreter that has PyTorch, a peer on rows.
+    /// The interpreter that has PyTorch, a peer in `rows` and `rest`.
     #[arg(long, value_name = "FILE", default_value = "python3")]
     python: PathBuf,
     /// Find the best value of each knob, write it into this table, and stop.
@@ -78,6 +79,9 @@ struct Args {
     /// Skip this many cells, and add to the file of --json.
     #[arg(long, hide = true, default_value_t = 0)]
     resume: usize,
+    /// Print the times of the first calls on this many elements, and stop.
+    #[arg(long, hide = true)]
+    first_calls: Option<usize>,
 }
 
 fn main() -> Result<()> {
@@ -85,6 +89,8 @@ fn main() -> Result<()> {
     if let Some((page, json)) = args.markdown.as_ref().zip(args.from.as_ref()) {
         let text = report::markdown(&record::read(json)?);
         fs::write(page, text).with_context(|| format!("cannot write {}", page.display()))
+    } else if let Some(len) = args.first_calls {
+        rest::print_first_calls(len)
     } else if let Some(library) = &args.build_peers {
         nvcc::build(library, &args.arch, args.cub.as_deref())?;
         let peers = Peers::load(library)?;
@@ -93,6 +99,7 @@ fn main() -> Result<()> {
                 Work::Tiles(case) => case.peers(&peers)?,
                 Work::Array(case) => case.peers(&peers)?,
                 Work::Parts(case) => case.peers(&peers)?,
+                Work::Rest(_) => continue,
             };
         }
         println!("built {} on CUB {}", library.display(), peers.cub_version);

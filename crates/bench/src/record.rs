@@ -28,8 +28,9 @@ pub struct Record {
 pub struct Times {
     #[serde(flatten)]
     pub direct: Duel,
-    #[serde(serialize_with = "rounded")]
-    pub floor_us: f64,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "rounded")]
+    #[serde(default)]
+    pub floor_us: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "rounded")]
     #[serde(default)]
     pub plain_us: Option<f64>,

@@ -41,7 +41,7 @@ const OURS: Column = number("ours µs", |r| us(r.times.direct.ours_us));
 const PLAIN: Column = number("plain µs", |r| us(r.times.plain_us?));
 const PEER: Column = text("peer", 32, |r| Some(r.times.direct.peer.clone()));
 const PEER_US: Column = number("peer µs", |r| us(r.times.direct.peer_us));
-const FLOOR: Column = number("floor µs", |r| us(r.times.floor_us));
+const FLOOR: Column = number("floor µs", |r| us(r.times.floor_us?));
 const RATIO: Column = number("peer/ours", |r| ratio(&r.times.direct));
 const GAIN: Column =
     number("plain/ours", |r| Some(format!("{:.2}", r.times.plain_us? / r.times.direct.ours_us)));
@@ -60,6 +60,7 @@ fn columns(suite: Suite) -> &'static [Column] {
             &[JOB, SIZE, OURS, PEER, PEER_US, FLOOR, RATIO, BAR, MET, GRAPH_OURS, GRAPH_PEER, GRAPH_RATIO]
         }
         Suite::Rows => &[JOB, SIZE, OURS, PEER, PEER_US, FLOOR, RATIO, BAR, MET],
+        Suite::Rest => &[JOB, SIZE, OURS, PEER, PEER_US, RATIO, BAR, MET],
     }
 }
 
@@ -71,6 +72,7 @@ fn introduction(suite: Suite) -> &'static str {
         Suite::Arrays => include_str!("../page/arrays.md"),
         Suite::Keys => include_str!("../page/keys.md"),
         Suite::Rows => include_str!("../page/rows.md"),
+        Suite::Rest => include_str!("../page/rest.md"),
     }
 }
 
@@ -97,7 +99,7 @@ pub fn mean(suite: Suite, records: &[Record]) -> Option<String> {
     let (name, bar) = match suite {
         Suite::Arrays => ("arrays", arrays::MEAN_BAR),
         Suite::Rows => ("rows", rows::MEAN_BAR),
-        Suite::Blocks | Suite::Wide | Suite::Collectives | Suite::Keys => return None,
+        Suite::Blocks | Suite::Wide | Suite::Collectives | Suite::Keys | Suite::Rest => return None,
     };
     let cells = records.iter().filter(|record| record.suite == suite);
     let logs = cells.map(|record| record.times.direct.ratio().ln()).collect_vec();

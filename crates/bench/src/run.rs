@@ -15,7 +15,7 @@ use crate::memory::Pinned;
 use crate::peers::{Peer, Peers};
 use crate::record::{self, Record, Times};
 use crate::torch::Torch;
-use crate::{Args, arrays, report, rows, tiles};
+use crate::{Args, arrays, report, rest, rows, tiles};
 
 /// What all the cells of a run share.
 pub struct Bench<'a> {
@@ -43,6 +43,7 @@ enum Prepared<'a> {
     Tiles(&'a tiles::Case, Box<tiles::Kernels>),
     Array(&'a arrays::Case),
     Parts(&'a rows::Case),
+    Rest(&'a rest::Case),
 }
 
 /// Fails if any cell does, but only after trying them all.
@@ -70,11 +71,13 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
         Work::Tiles(_) => tiles::ELEMENTS,
         Work::Array(case) => case.round_len() + 1,
         Work::Parts(_) => rows::ELEMENTS + 1,
+        Work::Rest(_) => 1,
     });
     let longest = longest.max().context("no cell is left to run")?;
     let draw = Draw { seed: args.seed, jitter: args.jitter };
     let mut bench = Bench { gpu, peers, draw, staging: Pinned::zeros(gpu, longest)? };
     let (mut tile_data, mut array_data) = (tiles::Data::default(), arrays::Data::new(longest));
+    let mut rest_data = rest::Data::new(draw, args.python.clone());
     let mut row_data = rows::Data::new(Torch::new(args.python.clone()));
 
     println!("{gpu}, CUB {}", peers.cub_version);
@@ -87,6 +90,7 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
         let measured = caught(|| match prepared? {
             Prepared::Tiles(case, kernels) => tiles::measure(&mut bench, &mut tile_data, case, &kernels),
             Prepared::Array(case) => arrays::measure(&mut bench, &mut array_data, case),
+            Prepared::Rest(case) => rest::measure(&bench, &mut rest_data, case),
             Prepared::Parts(case) => rows::measure(&mut bench, &mut row_data, case),
         });
         let failures = match measured {
@@ -127,6 +131,7 @@ fn prepare<'a>(gpu: &Device, cell: &'a Cell, sweep: bool) -> Result<Prepared<'a>
         Work::Tiles(case) => Prepared::Tiles(case, Box::new(tiles::Kernels::build(gpu, case, sweep)?)),
         Work::Array(case) => Prepared::Array(case),
         Work::Parts(case) => Prepared::Parts(case),
+        Work::Rest(case) => Prepared::Rest(case),
     })
 }
 

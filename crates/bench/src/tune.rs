@@ -45,7 +45,9 @@ fn best_choice(gpu: &Device, draw: Draw, knob: Knob) -> Result<usize> {
     for name in cells(knob) {
         let mut call = match work(name)? {
             Work::Parts(case) => rows::rehearsal(gpu, draw, &mut floats, case)?,
-            Work::Tiles(_) | Work::Array(_) => anyhow::bail!("the cell {name} cannot be timed alone"),
+            Work::Tiles(_) | Work::Array(_) | Work::Rest(_) => {
+                anyhow::bail!("the cell {name} cannot be timed alone")
+            }
         };
         print!("{knob:?}, {name}:");
         for (&value, mean) in knob.choices().iter().zip(&mut means) {

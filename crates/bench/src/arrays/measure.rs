@@ -84,8 +84,12 @@ pub fn measure(bench: &mut Bench, data: &mut Data, case: &Case) -> Result<Measur
     let graph = case.is_replayed().then(|| harness.replay(&peers, &mut failures, &mut candidates));
     let graph =
         graph.and_then(|duel| duel.context("under graph replay").map_err(|error| failures.push(error)).ok());
-    let times =
-        Times { direct: Duel { ours_us, peer: peer.name.clone(), peer_us }, floor_us, plain_us: None, graph };
+    let times = Times {
+        direct: Duel { ours_us, peer: peer.name.clone(), peer_us },
+        floor_us: Some(floor_us),
+        plain_us: None,
+        graph,
+    };
     Ok(Measured { times, elements: len, candidates, widths: Vec::new(), failures })
 }
 

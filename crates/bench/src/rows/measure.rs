@@ -155,6 +155,11 @@ pub fn measure(bench: &mut Bench, data: &mut Data, case: &Case) -> Result<Measur
         anyhow::Ok(ranked[0].1)
     };
     let floor_us = harness.floor_us(floor("read")?, floor("copy")?);
-    let times = Times { direct: Duel { ours_us, peer, peer_us }, floor_us, plain_us: None, graph: None };
+    let times = Times {
+        direct: Duel { ours_us, peer, peer_us },
+        floor_us: Some(floor_us),
+        plain_us: None,
+        graph: None,
+    };
     Ok(Measured { times, elements: len, candidates, widths: Vec::new(), failures })
 }

@@ -109,7 +109,7 @@ pub fn measure(bench: &mut Bench, data: &mut Data, case: &Case, kernels: &Kernel
 
     let direct = Duel { ours_us, peer: peer.name.clone(), peer_us };
     Ok(Measured {
-        times: Times { direct, floor_us, plain_us: Some(plain_us), graph: None },
+        times: Times { direct, floor_us: Some(floor_us), plain_us: Some(plain_us), graph: None },
         elements: words.len(),
         candidates: peers.iter().chain(&floors).map(|(peer, us)| (peer.name.clone(), *us)).collect(),
         widths: widths.try_collect()?,

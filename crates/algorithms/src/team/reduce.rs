@@ -30,7 +30,13 @@ impl<T: Value> Reducer<T> {
     /// Reduces an array. If it is empty, the result is the identity or means nothing.
     #[track_caller]
     pub(crate) fn over<L: Team>(&self, team: &mut L, xs: Pull<T, impl Length>) -> T {
-        let (f, size) = (&self.in_order, tile_len::<L, T>());
+        self.over_tiles(team, xs, tile_len::<L, T>())
+    }
+
+    /// The same, `size` elements at a time.
+    #[track_caller]
+    pub(crate) fn over_tiles<L: Team>(&self, team: &mut L, xs: Pull<T, impl Length>, size: usize) -> T {
+        let f = &self.in_order;
         let padding = self.identity.unwrap_or(T::zeroed());
         if L::MAX_WIDTH == 1 {
             return team.fold(xs.skip(1), xs.padded(1, padding).first(), |_, folded, x| f(folded, x));

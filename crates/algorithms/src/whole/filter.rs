@@ -11,6 +11,7 @@ use obsidian_lang::{
 use super::{Tiling, Traced};
 use crate::Collectives;
 use crate::team::compact::pack;
+use crate::team::reduce::Reducer;
 
 /// Ways to keep some elements of an array, a view or a delayed expression, in their order.
 ///
@@ -188,7 +189,9 @@ fn for_each_packed<T: Value>(
     tiles.for_each_chained(
         grid,
         lag,
-        |b, tile| b.count(tile.map(|(is_kept, _)| is_kept)),
+        |b, tile| {
+            Reducer::sum().over_tiles(b, tile.map(|(is_kept, _)| is_kept.cast::<u32>()), size).cast::<usize>()
+        },
         |b, counts| b.sum(counts),
         |b, tile, earlier| on_tile(b, earlier.count(), tile, &|b| earlier.combined(b)),
     );

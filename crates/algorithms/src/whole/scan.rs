@@ -139,7 +139,7 @@ fn by_tiles<T: Value>(
     let tiles = xs.padded(capacity, T::zeroed()).chunks_padded(size, T::zeroed()).enumerate();
     // Only a whole tile has real elements after it.
     let summary = |b: &mut Block, (number, tile): (Exp<usize>, Pull<T>)| {
-        b.choose(((number + 1) * size).lt(xs.len()), |b| reducer.over(b, tile), |_| T::zeroed())
+        b.choose(((number + 1) * size).lt(xs.len()), |b| reducer.over_tiles(b, tile, size), |_| T::zeroed())
     };
     let combiner = reducer.clone();
     let combine = move |b: &mut Block, summaries| combiner.over(b, summaries);

@@ -85,16 +85,22 @@ impl<T: Item> BoundedPull<T> {
         let len = counts.as_ref().map_or(0, Push::len);
         let array = declare_scratch(Scratch::Zeroed, len.into(), line);
         Push::trusted(len.extent(), move |_: &mut Grid, out| {
-            let add = move |t: &mut _, i: Exp<usize>, count: Exp<u32>| {
-                let at = Place { array, index: i.id(), line: None };
-                let added = count.cast::<usize>() + (1 << TOTAL_BITS);
-                let sum = atomic(AtomicOp::Add, at, &[added]) + added;
-                Sequential::when(t, (sum >> TOTAL_BITS).eq(blocks), |t| {
-                    _ = atomic(AtomicOp::Swap, at, &[Exp::from(0usize)]);
-                    out.send(t, i, sum & ((1 << TOTAL_BITS) - 1), line);
+            let word = move |i: Exp<usize>| Place { array, index: i.id(), line: None };
+            let tally = |b: &mut Block, counts: Push<Block, Exp<u32>>| {
+                // A stage of its own, so that all of a thread's additions are in flight together.
+                let sums = b.compute(counts).enumerate().per_thread(|_, (i, count)| {
+                    let added = count.cast::<usize>() + (1 << TOTAL_BITS);
+                    atomic(AtomicOp::Add, word(i), &[added]) + added
+                });
+                let sums = b.compute(sums);
+                b.for_each(len, |t, i| {
+                    t.when((sums.get(i) >> TOTAL_BITS).eq(blocks), |t| {
+                        _ = atomic(AtomicOp::Swap, word(i), &[Exp::from(0usize)]);
+                        out.send(t, i, sums.get(i) & ((1 << TOTAL_BITS) - 1), line);
+                    });
                 });
             };
-            own.extend(body(false, |b| counts.map(|counts| counts.for_each(b, add))).0);
+            own.extend(body(false, |b| counts.map(|counts| tally(b, counts))).0);
             let (zeros, ()) =
                 body(false, |b: &mut Block| b.for_each(len, |t, i| out.send(t, i, 0.into(), line)));
             let each = Stmt::If { condition: parts.ne(0).id(), then: own, otherwise: zeros };

@@ -49,7 +49,7 @@ struct Args {
     /// Print the time of every peer.
     #[arg(long)]
     verbose: bool,
-    /// Also time each block program at each power-of-two team width.
+    /// Also time each block program at half, twice and four times its team's width.
     #[arg(long)]
     sweep: bool,
     /// The folder that holds cub/, cuda/ and thrust/. By default pip fetches the newest.

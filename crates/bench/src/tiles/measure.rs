@@ -17,8 +17,6 @@ use crate::run::{Bench, Measured, passing};
 use crate::timing::{FINAL_BATCHES, SURVEY_BATCHES, rank, stream_of, time};
 
 pub const ELEMENTS: usize = 1 << 26;
-/// A sweep leaves out widths that give a thread more of a tile than this.
-const MOST_PER_THREAD: usize = 128;
 
 /// Our kernels for one cell, compiled for the GPU.
 pub struct Kernels {
@@ -28,14 +26,16 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    /// With `sweep`, there is also one for each team width that the compiler accepts.
+    /// With `sweep`, there is also one for each team width near the compiler's choice.
     pub fn build(gpu: &Device, case: &Case, sweep: bool) -> Result<Self> {
-        let widths = (0..=10).map(|log| 1 << log).filter(|width| sweep && case.tile <= width * MOST_PER_THREAD);
+        let ours = case.kernel(Options::new())?;
+        let chosen = ours.spmd().team_width;
+        let widths =
+            [chosen / 2, chosen * 2, chosen * 4].into_iter().filter(|&width| sweep && width <= case.tile);
         let widths = widths.collect_vec().into_par_iter();
         let widths =
             widths.filter_map(|width| Some((width, case.kernel(Options::new().width(width)).ok()?))).collect();
-        let kernels =
-            Self { ours: case.kernel(Options::new())?, plain: case.kernel(Options::new().plain())?, widths };
+        let kernels = Self { ours, plain: case.kernel(Options::new().plain())?, widths };
 
         // NVRTC compiles a kernel at its first run. With no tiles nothing is launched, so nothing can fault.
         let empty = gpu.zeros::<u32>(0)?;

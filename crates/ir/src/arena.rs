@@ -6,7 +6,7 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::tree::ArrayId;
 use crate::{BinOp, Condition, Range, Ty, UnOp, eval};
@@ -63,19 +63,28 @@ pub enum Node {
 }
 
 impl Node {
+    #[inline]
     pub fn operands(mut self) -> SmallVec<[ExpId; 4]> {
-        self.operands_mut().into_iter().map(|operand| *operand).collect()
+        // Every traced operation comes here, and `collect` costs several times as much.
+        let (mut all, operands) = ([ExpId::FALSE; 4], self.operands_mut());
+        all.iter_mut().zip(&operands).for_each(|(copy, operand)| *copy = **operand);
+        SmallVec::from_buf_and_len(all, operands.len())
     }
 
+    #[inline]
     pub fn operands_mut(&mut self) -> SmallVec<[&mut ExpId; 4]> {
+        let mut operands = SmallVec::new();
         match self {
-            Node::Const(..) | Node::Var(_) => smallvec![],
-            Node::Unary(_, a) | Node::Cast(_, a) | Node::Bitcast(_, a) => smallvec![a],
-            Node::Read { index, .. } => smallvec![index],
-            Node::Binary(_, a, b) => smallvec![a, b],
-            Node::Select(a, b, c) | Node::MulAdd(a, b, c) => smallvec![a, b, c],
-            Node::Check { condition, value } => condition.exps_mut().into_iter().chain([value]).collect(),
+            Node::Const(..) | Node::Var(_) => {}
+            Node::Unary(_, a) | Node::Cast(_, a) | Node::Bitcast(_, a) => operands.push(a),
+            Node::Read { index, .. } => operands.push(index),
+            Node::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| operands.push(operand)),
+            Node::Select(a, b, c) | Node::MulAdd(a, b, c) => operands.extend([a, b, c]),
+            Node::Check { condition, value } => {
+                operands.extend(condition.exps_mut().into_iter().chain([value]))
+            }
         }
+        operands
     }
 
     /// The same operation on other operands.

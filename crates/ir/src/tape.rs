@@ -1,16 +1,21 @@
 //! Expressions of a kernel's scalars, laid out so that the host evaluates them quickly at launch.
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::{ExpId, Exps, Node, Var};
 
-#[derive(Clone, Debug)]
+type Words = SmallVec<[u64; 16]>;
+
+#[derive(Debug)]
 pub struct Tape {
     /// Only what the outputs need. The inputs come first.
     exps: Exps,
     inputs: Vec<ExpId>,
     steps: Vec<ExpId>,
     outputs: Vec<ExpId>,
+    /// The latest inputs and their outputs, since a loop mostly repeats its lengths.
+    latest: Mutex<Option<(Words, Words)>>,
 }
 
 impl Tape {
@@ -32,10 +37,18 @@ impl Tape {
             copies.insert(exp, steps[steps.len() - 1]);
         }
         let inputs = inputs.iter().map(|input| copies[&input.exp()]).collect();
-        Self { exps, inputs, steps, outputs: outputs.iter().map(|output| copies[output]).collect() }
+        let outputs = outputs.iter().map(|output| copies[output]).collect();
+        Self { exps, inputs, steps, outputs, latest: Mutex::default() }
     }
 
-    pub fn run(&self, inputs: &[u64]) -> SmallVec<[u64; 16]> {
+    pub fn run(&self, inputs: &[u64]) -> Words {
+        match &mut *self.latest.lock() {
+            Some((given, outputs)) if given[..] == *inputs => Words::from_slice(outputs),
+            latest => Words::from_slice(&latest.insert((Words::from_slice(inputs), self.evaluate(inputs))).1),
+        }
+    }
+
+    fn evaluate(&self, inputs: &[u64]) -> Words {
         let mut values = SmallVec::<[u64; 32]>::from_elem(0, self.exps.count());
         for (input, &value) in self.inputs.iter().zip(inputs) {
             values[input.index()] = value;

@@ -122,7 +122,7 @@ impl<'n, 'a> Plan<'n, 'a> {
                     launch.arrays.push(region.part(0..self.lens[len as usize].capacity * element_bytes));
                 }
                 Kind::Scalar(region) => launch.arrays.push(*region),
-                Kind::Value(words) => launch.scalars.extend(words.iter().copied()),
+                Kind::Value(words) => words.iter().for_each(|&word| launch.scalars.push(word)),
                 Kind::Operation | Kind::Reverse => {}
                 Kind::Checked(line) | Kind::Gather(_, line) => std::ptr::hash(*line, request),
                 Kind::Closure { trace, arrays, scalars } => {

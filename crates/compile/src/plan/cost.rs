@@ -3,12 +3,13 @@
 //! The rates are Hopper's. Only their ratios matter, and those are much the same since Turing.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use itertools::Itertools;
 use obsidian_ir::tree::Storage;
 use obsidian_ir::{Exps, Node, WARP_SIZE};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::ABSENT;
 use super::layout::SharedLayout;
@@ -128,6 +129,7 @@ pub(super) fn reads(
     arrays: &[usize],
     width: usize,
 ) -> f32 {
+    // Only hashes are kept. A collision could misprice a plan, and no more.
     let (mut shuffles, mut loads) = (FxHashSet::default(), FxHashSet::default());
     let (mut per_warp, mut waits) = (0.0, false);
     for pass in passes {
@@ -137,16 +139,17 @@ pub(super) fn reads(
                 Some(transfers) => {
                     per_warp += transfers.len().saturating_sub(1) as f32 * OP * words;
                     for transfer in transfers {
-                        let shuffle = if transfer.flip() == Some(0) { 0.0 } else { SHUFFLE };
-                        let selects = (transfer.slots().len() - 1) as f32 * OP;
+                        let (flip, slots) = (transfer.flip(), transfer.slots());
+                        let shuffle = if flip == Some(0) { 0.0 } else { SHUFFLE };
+                        let selects = (slots.len() - 1) as f32 * OP;
                         // Partners that swap need one shuffle between them, whichever of them reads.
-                        let lanes = transfer.flip().map_or(transfer.from.clone(), |flip| vec![flip]);
-                        if shuffles.insert((arrays[site], lanes, transfer.slots())) {
+                        let lanes = flip.ok_or(&transfer.from);
+                        if shuffles.insert(FxBuildHasher.hash_one((arrays[site], lanes, slots))) {
                             per_warp += (shuffle + selects) * words;
                         }
                     }
                 }
-                None if loads.insert((arrays[site], elements)) => {
+                None if loads.insert(FxBuildHasher.hash_one((arrays[site], elements))) => {
                     // An array in registers must be stored first.
                     per_warp += SHARED_WORD * words * if sources[site].is_some() { 2.0 } else { 1.0 };
                     waits = true;

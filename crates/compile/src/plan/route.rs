@@ -29,10 +29,11 @@ impl Transfer {
 
     /// The distinct slots that are offered.
     pub(crate) fn slots(&self) -> Vec<u32> {
-        let mut slots = Vec::new();
+        let (mut slots, mut latest) = (Vec::new(), ABSENT);
         for &slot in &self.offers {
-            if slot != ABSENT && !slots.contains(&slot) {
-                slots.push(slot);
+            if slot != latest && slot != ABSENT {
+                latest = slot;
+                slots.extend((!slots.contains(&slot)).then_some(slot));
             }
         }
         slots
@@ -41,36 +42,36 @@ impl Transfer {
 
 /// The transfers that give each thread its element, or `None` if that takes shared memory.
 pub(crate) fn route(layout: &Layout, elements: &[u32]) -> Option<Vec<Transfer>> {
-    let mut slots = Vec::new();
-    let mut reads = Vec::with_capacity(elements.len());
+    // Each slot that is read, with its receivers and senders.
+    let mut by_slot: Vec<(usize, Vec<(u32, u32)>)> = Vec::new();
     let (mut flip, mut is_swap) = (0, true);
     for (to, &element) in (0..).zip(elements).filter(|(_, element)| **element != ABSENT) {
         let (from, slot) = layout.home(element, to);
-        if !slots.contains(&slot) {
-            slots.push(slot);
-        }
-        if (to ^ from) >= WARP_SIZE as u32 || slots.len() > MAX_SLOTS {
+        let place = by_slot.iter().position(|(other, _)| *other == slot).unwrap_or(by_slot.len());
+        if (to ^ from) >= WARP_SIZE as u32 || place == MAX_SLOTS {
             return None;
+        }
+        if place == by_slot.len() {
+            by_slot.push((slot, Vec::with_capacity(elements.len())));
         }
         if to != from {
             is_swap &= flip == 0 || flip == to ^ from;
             flip = to ^ from;
         }
-        reads.push((to as usize, from as usize, slot));
+        by_slot[place].1.push((to, from));
     }
     // Where partners swap, those who keep their own stay out of the shuffle. Then a read of the
     // lower partner and one of the higher share it.
     let mut transfers: Vec<(bool, Transfer)> = Vec::new();
-    for is_own in [true, false] {
-        for &slot in &slots {
-            let group =
-                || reads.iter().filter(|&&(to, from, read)| read == slot && (is_swap && to == from) == is_own);
+    for is_own in is_swap.then_some(true).into_iter().chain((flip != 0).then_some(false)) {
+        for (slot, reads) in &by_slot {
+            let group = || reads.iter().filter(|(to, from)| (is_swap && to == from) == is_own);
             if group().next().is_none() {
                 continue;
             }
             // A sender selects its slot, so a shuffle serves as many slots as have distinct senders.
             let fits = |(own, transfer): &(bool, Transfer)| {
-                *own == is_own && group().all(|&(_, from, _)| transfer.offers[from] == ABSENT)
+                *own == is_own && group().all(|&(_, from)| transfer.offers[from as usize] == ABSENT)
             };
             let position = transfers.iter().position(fits).unwrap_or_else(|| {
                 let nothing = vec![ABSENT; elements.len()];
@@ -78,8 +79,8 @@ pub(crate) fn route(layout: &Layout, elements: &[u32]) -> Option<Vec<Transfer>> 
                 transfers.len() - 1
             });
             let transfer = &mut transfers[position].1;
-            for &(to, from, _) in group() {
-                (transfer.from[to], transfer.offers[from]) = (from as u32, slot as u32);
+            for &(to, from) in group() {
+                (transfer.from[to as usize], transfer.offers[from as usize]) = (from, *slot as u32);
             }
         }
     }

@@ -70,7 +70,16 @@ fn whole_kernels(options: Options) -> Vec<(&'static str, String)> {
         source!("scatter", wide, counting_sort::scatter),
         source!("mandelbrot", options, || mandelbrot::picture(32)),
         source!("matmul", options, |a, b| matmul::product::<f32>(a, b, 4, 8)),
+        source!("short_atomics", options, short_atomics),
     ]
+}
+
+fn short_atomics(grid: &mut Grid, a: GlobalMut<Exp<f16>>, b: GlobalMut<Exp<bf16>>, c: GlobalMut<Exp<i16>>) {
+    grid.single(|t| {
+        let old = a.fetch_add(t, 0, f16::ONE);
+        let old = b.fetch_add(t, 0, old.cast::<bf16>());
+        _ = c.compare_and_swap(t, 0, old.cast::<i16>(), -1);
+    });
 }
 
 /// The name and the CUDA C of every snapshot.

@@ -179,6 +179,9 @@ pub fn cast(from: Ty, to: Ty, a: u64) -> u64 {
 pub fn atomic(op: AtomicOp, ty: Ty, old: u64, operands: &[u64]) -> u64 {
     let operand = if op == AtomicOp::Load { old } else { operands[0] };
     match (op, op.combines_by()) {
+        (_, Some(combine)) if ty.is_half() => {
+            cast(Ty::F32, ty, binary(combine, Ty::F32, cast(ty, Ty::F32, old), cast(ty, Ty::F32, operand)))
+        }
         (_, Some(combine)) => binary(combine, ty, old, operand),
         (AtomicOp::Increment, _) => select((old < operand).into(), old + 1, 0),
         (AtomicOp::Decrement, _) => select((old == 0 || old > operand).into(), operand, old.wrapping_sub(1)),

@@ -100,7 +100,8 @@ impl BinOp {
     }
 }
 
-/// A relaxed read-modify-write of one scalar of 4 or 8 bytes. Each yields the old value.
+/// A relaxed read-modify-write of one scalar of 4 or 8 bytes, or of 2 for `Add` on a float and for
+/// `CompareSwap`. Each yields the old value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AtomicOp {
     Add,

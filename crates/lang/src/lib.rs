@@ -32,7 +32,7 @@ pub use exp::{Exp, can_fail, commutes};
 pub use kernel::{KernelFn, Outputs, Params, Prefix, Unchecked, Unzipped, declare_value, trace, trace_at};
 pub use length::{Bounded, IntoLength, Length};
 pub use level::{Block, Divisible, Grid, Level, Printed, Team, Thread, Warp};
-pub use mutable::{AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};
+pub use mutable::{AtomicAdd, AtomicCompare, AtomicInteger, AtomicNumber, GlobalMut, Mutable, SharedMut};
 pub use primitive::{Bits, Float, Integer, Number, Primitive, Signed};
 pub use pull::{BoundedPull, DynPull, Pull};
 pub use push::{DynPush, IntoPush, Push, Writer};

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::panic::Location;
 
+use half::{bf16, f16};
 use obsidian_ir::tree::{ArrayId, Place, Stmt};
 use obsidian_ir::{AtomicOp, FaultKind};
 
@@ -46,15 +47,23 @@ pub type SharedMut<T> = Mutable<T, usize>;
 /// A kernel's parameter that is read and written in place.
 pub type GlobalMut<T> = Mutable<T, Exp<usize>>;
 
+/// A type with atomic addition: any float, or an integer of 32 or 64 bits.
+pub trait AtomicAdd: Number {}
+
+/// A type with an atomic compare-and-swap: an integer of 16 bits or more.
+pub trait AtomicCompare: Integer {}
+
 /// A type with atomic addition and exchange: an integer or a float of 32 or 64 bits.
-pub trait AtomicNumber: Number {}
+pub trait AtomicNumber: AtomicAdd {}
 
 /// A type with every atomic operation: an integer of 32 or 64 bits.
-pub trait AtomicInteger: AtomicNumber + Integer {}
+pub trait AtomicInteger: AtomicNumber + AtomicCompare {}
 
 macro_rules! implement {
     ($trait:ident: $($type:ty),*) => { $(impl $trait for $type {})* };
 }
+implement!(AtomicAdd: u32, u64, usize, i32, i64, isize, f16, bf16, f32, f64);
+implement!(AtomicCompare: u16, u32, u64, usize, i16, i32, i64, isize);
 implement!(AtomicNumber: u32, u64, usize, i32, i64, isize, f32, f64);
 implement!(AtomicInteger: u32, u64, usize, i32, i64, isize);
 
@@ -175,12 +184,10 @@ pub(crate) fn atomic<T: Number>(op: AtomicOp, at: Place, operands: &[Exp<T>]) ->
 }
 
 /// Every atomic returns the old value, and orders no other access.
-impl<T: AtomicNumber, N: Length> Mutable<Exp<T>, N> {
+impl<T: AtomicAdd, N: Length> Mutable<Exp<T>, N> {
     atomics! {
         /// Adds to an element. Floats add in no fixed order, so their sums do not repeat exactly.
         fetch_add: Add,
-        /// Replaces an element.
-        swap: Swap,
     }
 
     /// Subtracts from an element.
@@ -192,6 +199,13 @@ impl<T: AtomicNumber, N: Length> Mutable<Exp<T>, N> {
         value: impl IntoValue<Value = Exp<T>>,
     ) -> Exp<T> {
         self.fetch_add(t, index, value.into_value().unary::<T>(obsidian_ir::UnOp::Neg))
+    }
+}
+
+impl<T: AtomicNumber, N: Length> Mutable<Exp<T>, N> {
+    atomics! {
+        /// Replaces an element.
+        swap: Swap,
     }
 }
 
@@ -208,7 +222,9 @@ impl<T: AtomicInteger, N: Length> Mutable<Exp<T>, N> {
         /// Flips the bits of `value` in an element.
         fetch_xor: Xor,
     }
+}
 
+impl<T: AtomicCompare, N: Length> Mutable<Exp<T>, N> {
     /// Replaces an element by `new` if it equals `current`.
     #[track_caller]
     pub fn compare_and_swap(

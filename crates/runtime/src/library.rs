@@ -57,7 +57,7 @@ macro_rules! probe {
     };
 }
 
-/// Whether the driver has every function that this crate reaches. All date from CUDA 11.4 or before.
+/// Whether the driver has every function that this crate reaches. All date from CUDA 11.8 or before.
 pub(crate) static DRIVER: LazyLock<Result<(), Missing>> = probe!(driver:
     cuInit cuDriverGetVersion cuGetErrorString
     cuDeviceGet cuDeviceGetCount cuDeviceGetName cuDeviceGetAttribute cuDeviceTotalMem_v2
@@ -68,7 +68,7 @@ pub(crate) static DRIVER: LazyLock<Result<(), Missing>> = probe!(driver:
     cuMemsetD8Async cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2
     cuStreamIsCapturing cuStreamBeginCapture_v2 cuStreamEndCapture cuThreadExchangeStreamCaptureMode
     cuGraphInstantiateWithFlags cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
-    cuModuleLoadData cuModuleGetFunction cuModuleUnload cuFuncSetAttribute cuLaunchKernel
+    cuModuleLoadData cuModuleGetFunction cuModuleUnload cuFuncSetAttribute cuLaunchKernelEx
 );
 
 /// The same for NVRTC.

@@ -134,6 +134,15 @@ fn integer_atomics_return_the_old_value() {
                 row!(fetch_or, |old, x| old | x),
                 row!(fetch_xor, |old, x| old ^ x),
             ]);
+        )*};
+    }
+    integers!(u32, i32, u64, i64);
+}
+
+#[test]
+fn compare_and_swap_returns_the_old_value() {
+    macro_rules! integers {
+        ($($type:ty),*) => {$(
             check_atomics::<$type>(|x| (x % 3) as $type, &[(
                 "compare_and_swap",
                 |m, t, i, x| m.compare_and_swap(t, i, x, x + 1),
@@ -142,7 +151,7 @@ fn integer_atomics_return_the_old_value() {
             )]);
         )*};
     }
-    integers!(u32, i32, u64, i64);
+    integers!(u16, i16, u32, i64);
 }
 
 #[test]
@@ -167,4 +176,6 @@ fn float_atomics_return_the_old_value() {
         )*};
     }
     floats!(f32, f64);
+    check_atomics(|x| f16::from_f32(x as i32 as f32 / 1e6), &[row!(fetch_add, |old, x| old + x)]);
+    check_atomics(|x| bf16::from_f32(x as i32 as f32), &[row!(fetch_sub, |old, x| old - x)]);
 }

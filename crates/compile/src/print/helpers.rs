@@ -3,10 +3,13 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Helper {
     Types,
+    Follow,
     Pack,
     Divide,
     F16,
     Bf16,
+    AddF16,
+    AddBf16,
     Fail,
 }
 
@@ -22,6 +25,14 @@ impl Helper {
             Helper::Types => {
                 "typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;"
+            }
+            Helper::Follow => {
+                r#"// A launch may start while the one before it runs. This waits for that one's end, and lets the next start.
+__device__ inline void follow_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}"#
             }
             Helper::Pack => "template <class T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };",
             Helper::Divide => {
@@ -42,6 +53,18 @@ __device__ inline u16 to_bf16(float a) {
     u32 r; asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(r) : "f"(a)); return r;
 #else
     const u32 bits = __float_as_uint(a); return a != a ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}"#
+            }
+            Helper::AddF16 => {
+                r#"__device__ inline u16 atomic_add_f16(u16* at, u16 a) { u16 r; asm volatile("atom.add.noftz.f16 %0, [%1], %2;" : "=h"(r) : "l"(at), "h"(a) : "memory"); return r; }"#
+            }
+            Helper::AddBf16 => {
+                r#"__device__ inline u16 atomic_add_bf16(u16* at, u16 a) {
+#if __CUDA_ARCH__ >= 900
+    u16 r; asm volatile("atom.add.noftz.bf16 %0, [%1], %2;" : "=h"(r) : "l"(at), "h"(a) : "memory"); return r;
+#else
+    for (u16 old = 0, seen; ; old = seen) if ((seen = atomicCAS(at, old, to_bf16(from_bf16(old) + from_bf16(a)))) == old) return old;
 #endif
 }"#
             }

@@ -63,6 +63,7 @@ pub fn cuda(kernel: &Kernel) -> String {
     let mut printer = Printer::new(kernel);
     let params = printer.params();
     printer.shared_arrays();
+    printer.line("follow_earlier_kernel();");
     printer.list(&kernel.body);
     let Kernel { name, threads, team_width, shared_bytes, .. } = kernel;
     let teams = match threads / team_width {
@@ -86,7 +87,7 @@ impl<'a> Printer<'a> {
             names: builtins.into_iter().map(|(var, name)| (var, name.into())).collect(),
             variables: 0,
             arrays: IndexSet::new(),
-            helpers: BTreeSet::from([Helper::Types]),
+            helpers: BTreeSet::from([Helper::Types, Helper::Follow]),
             text: String::new(),
             depth: 1,
             is_converged: true,
@@ -130,10 +131,9 @@ impl<'a> Printer<'a> {
         let (signature, mut params) = (&self.kernel.signature, Vec::new());
         for (buffer, array) in (0..).map(BufferId).zip(&signature.arrays) {
             let qualifier = if array.role == Role::Input { "const " } else { "" };
-            // Other threads change a mutable array, which `__restrict__` would deny.
-            let aliasing = if array.role.is_mutable() { "" } else { " __restrict__" };
             let ty = self.pointee(buffer).map_or("void", c_type);
-            params.push(format!("{qualifier}{ty}*{aliasing} {}", self.buffer_name(buffer)));
+            // With `__restrict__`, a load could move above the wait for the kernel before.
+            params.push(format!("{qualifier}{ty}* {}", self.buffer_name(buffer)));
         }
         for (number, &scalar) in signature.scalars.iter().enumerate() {
             let name = signature.scalar_name(number);

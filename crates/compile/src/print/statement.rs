@@ -215,6 +215,16 @@ impl Printer<'_> {
         let operands: Vec<_> = operands.iter().map(|&operand| self.operand(operand)).collect();
         match (at.ty, op) {
             (ty, AtomicOp::Load) => format!("*(volatile {}*)&{place}", c_type(ty)),
+            (Ty::F16 | Ty::Bf16, _) => {
+                let helpers = if at.ty == Ty::F16 {
+                    [Helper::F16, Helper::AddF16]
+                } else {
+                    [Helper::Bf16, Helper::AddBf16]
+                };
+                self.helpers.extend(helpers);
+                format!("atomic_add_{}(&{place}, {})", at.ty, operands[0])
+            }
+            (Ty::I16, _) => format!("(i16)atomicCAS((u16*)&{place}, (u16){})", operands.join(", (u16)")),
             // CUDA has these only for `unsigned long long`.
             (Ty::F64, AtomicOp::Swap) => {
                 format!(

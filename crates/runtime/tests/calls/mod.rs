@@ -60,7 +60,7 @@ fn a_warm_loop_only_launches() {
         Ok(())
     };
     let Some(log) = observe("a_warm_loop_only_launches", scenario) else { return };
-    assert_eq!(calls(&log, "warm"), ["cuLaunchKernel"; 2]);
+    assert_eq!(calls(&log, "warm"), ["cuLaunchKernelEx"; 2]);
     assert_eq!(calls(&log, "trim"), ["cuStreamSynchronize", "cuMemFree_v2"].repeat(2));
     let count = |call| log.lines().filter(|line| *line == call).count();
     assert_eq!(

@@ -67,7 +67,7 @@ succeed! {
     cuEventRecord cuEventDestroy_v2 cuStreamWaitEvent
     cuThreadExchangeStreamCaptureMode cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
     cuMemFree_v2 cuMemHostAlloc cuMemFreeHost cuMemcpyDtoDAsync_v2 cuMemsetD8Async
-    cuModuleUnload cuFuncSetAttribute cuLaunchKernel
+    cuModuleUnload cuFuncSetAttribute cuLaunchKernelEx
     nvrtcCompileProgram nvrtcDestroyProgram nvrtcGetProgramLogSize nvrtcGetProgramLog nvrtcGetPTXSize nvrtcGetPTX
 }
 

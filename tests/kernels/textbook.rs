@@ -24,6 +24,12 @@ fn check(program: BlockProgram, fill: u32, sizes: &[usize], reference: fn(&[u32]
 }
 
 #[test]
+fn short_tiles_share_blocks_that_outlast_their_start() {
+    let threads = |tile| on_tiles("scans", Options::new(), tile, 0, sklansky).unwrap().spmd().threads;
+    assert_eq!([8, 32, 256].map(threads), [256, 256, 128]);
+}
+
+#[test]
 fn halving_sums_are_right() {
     check(halving_sum, 0, &[1, 2, 32, 256, 1024, 4096], |tile| vec![total(tile)]);
 }
@@ -66,8 +72,8 @@ fn a_plain_halving_sum_of_1024_reuses_bytes_and_fits_3_kib() {
 }
 
 #[test]
-fn a_placed_scan_of_1024_needs_no_shared_memory() {
-    let kernel = on_tiles("scans", Options::new(), 1024, 0, sklansky).unwrap();
+fn one_warp_scans_1024_with_no_shared_memory() {
+    let kernel = on_tiles("scans", Options::new().width(32), 1024, 0, sklansky).unwrap();
     assert_eq!((kernel.spmd().shared_bytes, barriers(&kernel)), (0, 0));
 }
 

@@ -16,7 +16,7 @@ mod prove;
 mod simplify;
 
 use obsidian_ir::spmd::Kernel;
-use obsidian_ir::{Error, ErrorKind, ExpId, Exps, Result, WARP_SIZE};
+use obsidian_ir::{Error, ErrorKind, ExpId, Exps, Result};
 
 use lower::Lowered;
 use plan::Plan;
@@ -25,9 +25,6 @@ pub use inspect::{BankConflicts, Compute, Placement, Reason, Report, passes};
 pub use options::{Options, Target};
 pub use print::cuda;
 pub use prove::Proved;
-
-/// The threads in a CUDA block of several teams.
-const PACKED_THREADS: usize = 128;
 
 type Pass = fn(&mut Kernel);
 
@@ -75,8 +72,7 @@ impl Proved {
         let shared_bytes = target.shared_bytes.min(options.shared_bytes.unwrap_or(usize::MAX));
         let target = Target { loops: target.loops || options.blocks.is_some(), shared_bytes, ..*target };
         plan::with_plan(self.program(), &mut self.program().exps.clone(), options, |plan, exps| {
-            let can_pack = plan.width <= WARP_SIZE && plan.width.is_power_of_two();
-            let mut threads = if can_pack { PACKED_THREADS } else { plan.width };
+            let mut threads = plan.threads;
             loop {
                 let mut lowered = lower::run(plan, exps.clone(), threads, &target);
                 let kernel = &mut lowered.kernel;

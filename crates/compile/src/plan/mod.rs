@@ -5,6 +5,7 @@
 mod copies;
 mod cost;
 mod layout;
+mod pace;
 mod passes;
 mod route;
 mod search;
@@ -13,6 +14,7 @@ mod survey;
 mod tiles;
 mod traffic;
 
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 use obsidian_ir::tree::{ArrayId, Level, Program};
@@ -21,6 +23,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use copies::SharedCopy;
 pub(crate) use layout::{ABSENT, Layout, SharedLayout};
+use pace::Pace;
 pub(crate) use passes::Pass;
 pub(crate) use route::{Transfer, route};
 use search::{Found, Memo, Search};
@@ -43,6 +46,8 @@ const START: f32 = 8.0;
 pub(crate) struct Plan<'a> {
     pub(crate) survey: &'a Survey<'a>,
     pub(crate) width: usize,
+    /// In a CUDA block, if its shared memory allows.
+    pub(crate) threads: usize,
     /// For each stage, unless it is a loop.
     pub(crate) passes: Vec<Option<Rc<[Pass]>>>,
     /// The arrays in registers.
@@ -69,13 +74,19 @@ pub(crate) fn with_plan<R>(
     let direct = Survey::new(program, exps, table_width);
     let staged_program = tiles::staged(&direct, exps);
     let staged = staged_program.as_ref().map(|program| Survey::new(program, exps, table_width));
-    let mut memo = Memo::default();
+    let (pace, mut memo) = (Pace::of(&direct), Memo::default());
     let mut best: Option<(&Survey, usize, Found)> = None;
     for survey in std::iter::once(&direct).chain(&staged) {
         let mut search = Search::new(survey, exps, &mut memo);
         for width in options.width.map_or_else(|| widths(survey), |width| vec![width]) {
             let start = START * cost::warps(width);
-            let budget = best.as_ref().map_or(f32::INFINITY, |(_, _, found)| found.cost - start);
+            // The widest team whose cost is hidden wins, or else the cheapest.
+            let to_beat = |&(_, chosen, ref found): &(_, usize, Found)| match width.cmp(&chosen) {
+                Ordering::Greater => found.cost.max(pace.hidden_cost(width)),
+                Ordering::Less if found.cost < pace.hidden_cost(chosen) => 0.0,
+                _ => found.cost,
+            };
+            let budget = best.as_ref().map_or(f32::INFINITY, to_beat) - start;
             if let Some(found) = search.run(width, budget).filter(|found| found.cost < budget) {
                 best = Some((survey, width, Found { cost: found.cost + start, ..found }));
             }
@@ -86,8 +97,9 @@ pub(crate) fn with_plan<R>(
 }
 
 impl<'a> Plan<'a> {
-    fn new(survey: &'a Survey<'a>, width: usize, Found { passes, layouts, .. }: Found) -> Self {
-        Self { copies: copies::plan(survey, &passes, &layouts), survey, width, passes, layouts }
+    fn new(survey: &'a Survey<'a>, width: usize, Found { cost, passes, layouts }: Found) -> Self {
+        let threads = Pace::of(survey).threads(width, cost);
+        Self { copies: copies::plan(survey, &passes, &layouts), survey, width, threads, passes, layouts }
     }
 }
 

@@ -26,6 +26,14 @@ fn every_reduction_matches_rust_around_the_edges_of_tiles() -> Result<()> {
 }
 
 #[test]
+fn narrow_blocks_find_the_first_extreme_of_a_long_array() -> Result<()> {
+    let (gpu, len) = (gpu(), (1 << 22) + 8193);
+    let peaks = gpu.from_fn(len, |i| (i % 1_500_007).eq(1_500_006).cast::<i16>());
+    assert_eq!(peaks.argmax()?.get()?, 1_500_006);
+    Ok(())
+}
+
+#[test]
 fn a_reduction_keeps_the_order_of_its_operands() -> Result<()> {
     for gpu in schedules() {
         for len in [1, 3, 4096, 4097, 8192, 8193, 30_000] {

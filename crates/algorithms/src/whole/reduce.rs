@@ -16,7 +16,31 @@ use crate::team::tile_len;
 
 /// About as many blocks as a large GPU holds. It shapes the tree, so it is the same on every device.
 const MAX_PARTS: usize = 1024;
-const WIDTH: usize = 256;
+
+/// How an array is spread over blocks.
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
+enum Spread {
+    OneBlock,
+    /// Wide blocks, since the time that one takes matters most.
+    Wide,
+    /// Narrow ones, so that all are resident at once and none is left to run alone at the end.
+    Narrow,
+}
+
+impl Spread {
+    fn of<T: Element>(xs: &Delayed<'_, T>) -> Self {
+        let tiles = xs.capacity().div_ceil(tile_len::<Block, (Exp<usize>, T::Traced)>());
+        match tiles {
+            ..=2 => Self::OneBlock,
+            _ if tiles > MAX_PARTS && size_of::<T>() <= size_of::<u32>() => Self::Narrow,
+            _ => Self::Wide,
+        }
+    }
+
+    fn options(self) -> Options {
+        Options::new().width(if self == Self::Narrow { 128 } else { 256 })
+    }
+}
 
 /// Reductions of an array, a view or a delayed expression. Each is one launch, and leaves its result
 /// on the device. The order of combining depends on the length alone, so floats repeat exactly.
@@ -39,8 +63,8 @@ pub trait Reductions<'a>: IntoDelayed<'a> {
         f: impl FnOnce(Traced<Self::Element>, Traced<Self::Element>) -> Traced<Self::Element>,
     ) -> Result<Scalar<Self::Element>> {
         let (xs, f) = (not_empty(self.delayed())?, Binary::new(f)?);
-        run(xs, "reduce", (), &f, |input, f, is_small| {
-            on_grid(input, is_small, Reducer::new(f), |x| checked(input, x))
+        run(xs, "reduce", (), &f, |input, f, spread| {
+            on_grid(input, spread, Reducer::new(f), |x| checked(input, x))
         })
     }
 
@@ -112,18 +136,18 @@ impl<'a, X: IntoDelayed<'a>> Reductions<'a> for X {}
 
 #[track_caller]
 fn sum<T: Number>(xs: Delayed<'_, T>) -> Result<Scalar<T>> {
-    run(xs, "sum", (), (), |input, (), is_small| {
+    run(xs, "sum", (), (), |input, (), spread| {
         let finish = |sum: Exp<T::Sum>| input.xs.len().eq(0).select(T::ZERO, sum.cast::<T>());
-        on_grid(input.map(|xs| xs.map(Exp::cast)), is_small, Reducer::sum(), finish)
+        on_grid(input.map(|xs| xs.map(Exp::cast)), spread, Reducer::sum(), finish)
     })
 }
 
 /// `unanimous` is the result unless some vote differs from it.
 #[track_caller]
 fn vote(votes: Delayed<'_, bool>, unanimous: bool) -> Result<Scalar<bool>> {
-    run(votes, "vote", unanimous, (), |input, (), is_small| {
+    run(votes, "vote", unanimous, (), |input, (), spread| {
         let dissent = input.map(|votes| votes.map(move |vote| vote.ne(unanimous).cast::<u32>()));
-        on_grid(dissent, is_small, End::Greatest.values(), |any| any.ne(0).ne(unanimous))
+        on_grid(dissent, spread, End::Greatest.values(), |any| any.ne(0).ne(unanimous))
     })
 }
 
@@ -132,8 +156,8 @@ fn extreme<T: Number>(xs: Delayed<'_, T>, end: End) -> Result<Scalar<T>> {
     if T::IS_FLOAT {
         return position(xs, end, |_, extreme| extreme);
     }
-    run(not_empty(xs)?, "extreme", end, (), |input, (), is_small| {
-        on_grid(input, is_small, end.values(), |x| checked(input, x))
+    run(not_empty(xs)?, "extreme", end, (), |input, (), spread| {
+        on_grid(input, spread, end.values(), |x| checked(input, x))
     })
 }
 
@@ -145,18 +169,20 @@ fn position<T: Number, R: Value, F: FnOnce(Exp<usize>, Exp<T>) -> R + 'static>(
     pick: F,
 ) -> Result<Scalar<R::Host>> {
     fn indexed_by<I: Integer, T: Number, R: Value>(
-        (input, is_small): (Input<Exp<T>>, bool),
+        (input, spread): (Input<Exp<T>>, Spread),
         end: End,
         pick: impl FnOnce(Exp<usize>, Exp<T>) -> R,
     ) -> Push<Grid, R> {
         let pairs = input.map(|xs| xs.enumerate().map(|(i, x)| (i.cast::<I>(), x)));
-        on_grid(pairs, is_small, end.positions(), |(index, x)| checked(input, pick(index.cast(), x)))
+        // Pairs are dear to combine between threads, so each takes twice as many. No result depends on it.
+        let size = tile_len::<Block, (Exp<I>, Exp<T>)>() * if spread == Spread::Narrow { 2 } else { 1 };
+        by_tiles(pairs, spread, size, end.positions(), |(index, x)| checked(input, pick(index.cast(), x)))
     }
     let is_short = u32::try_from(xs.capacity()).is_ok();
     let key = (end, is_short, std::any::TypeId::of::<F>());
-    run(not_empty(xs)?, "position", key, (), |input, (), is_small| match is_short {
-        true => indexed_by::<u32, T, R>((input, is_small), end, pick),
-        false => indexed_by::<usize, T, R>((input, is_small), end, pick),
+    run(not_empty(xs)?, "position", key, (), |input, (), spread| match is_short {
+        true => indexed_by::<u32, T, R>((input, spread), end, pick),
+        false => indexed_by::<usize, T, R>((input, spread), end, pick),
     })
 }
 
@@ -179,38 +205,48 @@ fn checked<V: Value>(input: Input<impl Value>, value: V) -> V {
     if input.has_len_on_device() { unless_empty(input.xs.len(), value) } else { value }
 }
 
-/// Launches the kernel that `build` describes. That is told whether the array has at most 8192 elements.
+/// Launches the kernel that `build` describes.
 #[track_caller]
 fn run<T: Element, R: Value, C: Closures>(
     xs: Delayed<'_, T>,
     name: &'static str,
     key: impl Hash,
     closures: C,
-    build: impl FnOnce(Input<T::Traced>, C::Functions, bool) -> Push<Grid, R>,
+    build: impl FnOnce(Input<T::Traced>, C::Functions, Spread) -> Push<Grid, R>,
 ) -> Result<Scalar<R::Host>> {
-    let is_small = xs.capacity() <= 2 * tile_len::<Block, (Exp<usize>, T::Traced)>();
+    let spread = Spread::of(&xs);
     let may_be_empty = xs.has_len_on_device();
-    let call = xs.call(name, (key, is_small)).options(Options::new().width(WIDTH)).keep_len_on_device();
+    let call = xs.call(name, (key, spread)).options(spread.options()).keep_len_on_device();
     let call = if may_be_empty { call.blame_caller() } else { call };
-    call.closures(closures).run(|_, input, functions, ()| build(input, functions, is_small))?.into_scalar()
+    call.closures(closures).run(|_, input, functions, ()| build(input, functions, spread))?.into_scalar()
 }
 
 fn on_grid<T: Value, R: Value>(
+    input: Input<T>,
+    spread: Spread,
+    reducer: Reducer<T>,
+    finish: impl FnOnce(T) -> R,
+) -> Push<Grid, R> {
+    by_tiles(input, spread, tile_len::<Block, T>(), reducer, finish)
+}
+
+fn by_tiles<T: Value, R: Value>(
     Input { xs, capacity, .. }: Input<T>,
-    is_small: bool,
+    spread: Spread,
+    size: usize,
     reducer: Reducer<T>,
     finish: impl FnOnce(T) -> R,
 ) -> Push<Grid, R> {
     // Two tiles are combined alike by one block and by two.
-    if is_small {
+    if spread == Spread::OneBlock {
         return Push::one_block(|b| finish(reducer.over(b, xs)));
     }
-    let (size, reducer) = (tile_len::<Block, T>(), Rc::new(reducer));
+    let reducer = Rc::new(reducer);
     // The last block holds all the results, so they must fit a tile.
     let most = MAX_PARTS.min(size);
     let parts = Pull::range(Bounded::new(capacity.div_ceil(size), most));
     parts.per_block_then(
-        |b, part| reducer.over(b, stretch(xs, size, most, part)),
+        |b, part| reducer.over_tiles(b, stretch(xs, size, most, part), size),
         |b, results| finish(reducer.over(b, results.take(Bounded::new(xs.len().div_ceil(size), most)))),
     )
 }

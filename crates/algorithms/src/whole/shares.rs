@@ -23,7 +23,9 @@ impl Shares {
         let is_long = len > 8 * WIDTH * processors && size_of::<T>() <= size_of::<u32>();
         let tile = WARP_SIZE * if is_long { 16 } else { 4 };
         // A block has more elements than results, and too few for a count of them to wrap.
-        let blocks = len.div_ceil((WARPS * tile).max(2 * slots)).min(processors).max(len.div_ceil(1 << 31));
+        let most = len.div_ceil((WARPS * tile).max(2 * slots)).min(processors);
+        // More blocks each count less, but there is more to merge. This many balance the two.
+        let blocks = most.min((16 * len).div_ceil(slots.max(1)).isqrt().max(1)).max(len.div_ceil(1 << 31));
         (Self { tile }, blocks)
     }
 

@@ -207,6 +207,17 @@ impl Exps {
             Ne | Lt if a == b && droppable => Some(ExpId::FALSE),
             And if opposite && droppable => Some(self.constant(ty, 0)),
             Or if opposite && droppable => Some(self.constant(ty, ty.mask())),
+            // Between multiples of a power of two, less than that decides nothing. So the elements of
+            // one vector have one guard.
+            Lt if ty.is_unsigned() => {
+                let (term, added) = self.peel_const(a);
+                let zeros = self.range(term).zeros.min(self.range(b).zeros);
+                let kept = added & u64::MAX.checked_shl(zeros).unwrap_or(0);
+                (kept != added).then(|| {
+                    let first = self.with_const(Add, term, kept);
+                    self.binary(Lt, first, b)
+                })
+            }
             Add | Sub => {
                 let (a, left) = self.operation_with_const(Add, a).unwrap_or((a, 0));
                 let (b, right) = self.operation_with_const(Add, b).unwrap_or((b, 0));

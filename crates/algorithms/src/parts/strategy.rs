@@ -17,6 +17,8 @@ pub(super) const VECTOR_BYTES: usize = 16;
 /// The most bytes of a row that a block works on at once. A longer row is cut into such pieces.
 pub(super) const REDUCE_BYTES: usize = 16 << 10;
 pub(super) const SCAN_BYTES: usize = 32 << 10;
+/// A row that fits this is loaded before a user's program runs on it.
+pub(super) const HELD_BYTES: usize = 32 << 10;
 /// A row that fits this is read once by a softmax. A longer one is read twice.
 pub(super) const SOFTMAX_BYTES: usize = 64 << 10;
 

@@ -9,11 +9,12 @@ use std::panic::Location;
 
 use obsidian_array::{Array, BlockProgram, Closures, Delayed, DeviceExt, IntoDelayed};
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::{Element, Value};
+use obsidian_lang::{Element, Level, Value};
 
 use super::methods::Split;
 use super::one_for_each;
 use super::reduction::Reduction;
+use super::strategy::{HELD_BYTES, fitting};
 
 /// An array as rows of one length, from [`rows`](crate::Parts::rows).
 #[derive(Clone, Debug)]
@@ -101,7 +102,11 @@ impl<'a, T: Element> Matrix<'a, T> {
                 true => input.xs.chunks_exact(len),
                 false => input.xs.chunks(stride).map(move |row| row.padded(len, T::Traced::zeroed())),
             };
-            rows.per_block(|_, row| program(row.into_dyn()).into_static(size))
+            // A row that fits the registers is read once, however often the program goes over it.
+            let is_held = len <= fitting::<T>(HELD_BYTES);
+            rows.per_block(|b, row| {
+                program(if is_held { b.compute(row) } else { row }.into_dyn()).into_static(size)
+            })
         })
     }
 }

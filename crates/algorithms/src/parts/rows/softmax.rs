@@ -2,7 +2,7 @@
 
 use obsidian_array::Array;
 use obsidian_ir::Result;
-use obsidian_lang::{BoundedPull, DynPull, Exp, Float, Length, Pull, Team, Value};
+use obsidian_lang::{BoundedPull, DynPull, Exp, Float, Length, Pull, Sequential, Team, Value};
 
 use super::pieces::{Cut, Numbers, Piece, Pieces, Program};
 use super::{Rows, reduce};
@@ -68,8 +68,8 @@ struct Scaled<F: Float>(DynPull<Moments<F>>);
 impl<T: Widened> Program<Exp<T>> for Scaled<T::Wide> {
     type Result = Exp<T>;
 
-    fn run(&self, _: &mut impl Team, Piece { xs, row, .. }: Piece<Exp<T>>) -> Pull<Exp<T>> {
-        let scale = self.0.at(row);
+    fn run(&self, team: &mut impl Team, Piece { xs, row, .. }: Piece<Exp<T>>) -> Pull<Exp<T>> {
+        let scale = team.var(self.0.skip(row).padded(1, Moments::zeroed()).first()).get(team);
         xs.padded(xs.len().capacity().unwrap_or(0), Exp::zeroed()).map(move |x| share(x, scale))
     }
 }

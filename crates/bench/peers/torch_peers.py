@@ -17,7 +17,7 @@ def axpy_sum(rows: torch.Tensor) -> torch.Tensor:
     return (2.0 * rows[0] + rows[1]).sum()
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1)
 def compiled_axpy_sum() -> Callable[[torch.Tensor], torch.Tensor]:
     """Load the compiler, which is slow, only for a run that needs it."""
     return torch.compile(axpy_sum)
@@ -35,10 +35,12 @@ JOBS: dict[str, tuple[str, Callable[[torch.Tensor], torch.Tensor]]] = {
 
 @dataclass
 class Request:
-    """`file` holds the input as f32. The result replaces it, unless the time is over `to_beat`."""
+    """The rows are the first `len` f32 of `input`. `output` gets the result, if it beats `to_beat`."""
 
     job: str
-    file: str
+    input: str
+    output: str
+    len: int
     row_len: int
     to_beat: float | None
     batch_us: float
@@ -54,6 +56,12 @@ class Reply:
     has_result: bool
 
 
+@functools.cache
+def load(file: str) -> torch.Tensor:
+    """Return the floats of a file, on the GPU."""
+    return torch.from_file(file, size=Path(file).stat().st_size // 4, dtype=torch.float32).cuda()
+
+
 def time_batch(call: Callable[[], object], calls: int) -> float:
     """Return the µs of one call, among so many back to back."""
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
@@ -67,16 +75,15 @@ def time_batch(call: Callable[[], object], calls: int) -> float:
 
 def answer(request: Request) -> Reply:
     """Time the job as `timing.rs` times the other contenders."""
-    file, (name, job) = Path(request.file), JOBS[request.job]
-    floats = torch.from_file(request.file, size=file.stat().st_size // 4, dtype=torch.float32)
-    rows = floats.cuda().view(-1, request.row_len)
+    name, job = JOBS[request.job]
+    rows = load(request.input)[: request.len].view(-1, request.row_len)
     calls = 1
     for _ in range(3):
         calls = math.ceil(request.batch_us / max(time_batch(lambda: job(rows), calls), 1.0))
     us = statistics.median(time_batch(lambda: job(rows), calls) for _ in range(request.batches))
     is_fastest = request.to_beat is None or us < request.to_beat
     if is_fastest:
-        job(rows).cpu().numpy().tofile(file)
+        job(rows).cpu().numpy().tofile(request.output)
     return Reply(f"PyTorch {torch.__version__.split('+')[0]} {name}", us, is_fastest)
 
 

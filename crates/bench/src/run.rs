@@ -65,6 +65,8 @@ fn is_lost(gpu: &Device) -> bool {
 
 /// The indices of the cells that failed. It stops at one that loses the GPU.
 fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Result<Vec<usize>> {
+    let has_rows = cells.iter().any(|cell| matches!(cell.work, Work::Parts(_)));
+    let mut row_data = rows::Data::new(Torch::new(args.python.clone(), has_rows));
     // All at once, and before any timing, which a busy host would disturb.
     let prepared: Vec<_> = cells.par_iter().map(|cell| caught(|| prepare(gpu, cell, args.sweep))).collect();
     let longest = cells.iter().map(|cell| match &cell.work {
@@ -78,7 +80,6 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
     let mut bench = Bench { gpu, peers, draw, staging: Pinned::zeros(gpu, longest)? };
     let (mut tile_data, mut array_data) = (tiles::Data::default(), arrays::Data::new(longest));
     let mut rest_data = rest::Data::new(draw, args.python.clone());
-    let mut row_data = rows::Data::new(Torch::new(args.python.clone()));
 
     println!("{gpu}, CUB {}", peers.cub_version);
     let mut records = args.json.as_deref().filter(|_| args.resume > 0).map_or(Ok(Vec::new()), record::read)?;
@@ -130,8 +131,8 @@ fn prepare<'a>(gpu: &Device, cell: &'a Cell, sweep: bool) -> Result<Prepared<'a>
     Ok(match &cell.work {
         Work::Tiles(case) => Prepared::Tiles(case, Box::new(tiles::Kernels::build(gpu, case, sweep)?)),
         Work::Array(case) => Prepared::Array(case),
-        Work::Parts(case) => Prepared::Parts(case),
         Work::Rest(case) => Prepared::Rest(case),
+        Work::Parts(case) => rows::compile(gpu, case).map(|()| Prepared::Parts(case))?,
     })
 }
 

@@ -60,7 +60,7 @@ pub fn axpy_sum(gpu: &Device, data: &mut Data, len: usize, torch_job: &str) -> R
     let (x, y) = (gpu.upload(&both[..len])?, gpu.upload(&both[len..])?);
     let ours = || (2.0 * &x + &y).sum();
     let [ours_us] = time(gpu, [()], FINAL_BATCHES, |()| Ok(ours().map(drop)?))?;
-    let ((peer, peer_us), theirs) = data.torch.time(torch_job, &both, len, None)?;
+    let ((peer, peer_us), theirs) = data.torch.time(torch_job, &both, (both.len(), len), None)?;
     for sum in [ours()?.get()?, theirs.and_then(|sum| sum.first().copied()).context("PyTorch gave no sum")?] {
         check_sum(sum, len, |i| 2.0 * both[i] + both[len + i])?;
     }

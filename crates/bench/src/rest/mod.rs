@@ -88,7 +88,7 @@ pub struct Data {
 
 impl Data {
     pub fn new(draw: Draw, python: PathBuf) -> Self {
-        Self { draw, torch: Torch::new(python), first_calls: None }
+        Self { draw, torch: Torch::new(python, false), first_calls: None }
     }
 
     /// Uniform in -1..1.

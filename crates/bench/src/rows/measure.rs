@@ -24,7 +24,7 @@ pub struct Data {
 }
 
 impl Data {
-    /// It takes no memory, and starts no process, until a cell needs them.
+    /// It takes no memory until a cell needs it.
     pub fn new(torch: Torch) -> Self {
         Self { floats: Vec::new(), torch }
     }
@@ -33,6 +33,8 @@ impl Data {
 /// One cell's arrays, and our latest result.
 struct Harness<'a> {
     job: Job,
+    floats: &'a [f32],
+    /// The start of `floats`.
     input: &'a [f32],
     offsets: Vec<u32>,
     x: Array<f32>,
@@ -49,7 +51,7 @@ impl<'a> Harness<'a> {
         let offsets = case.shape.offsets(draw, ELEMENTS);
         let parts = Uploaded::new(gpu, case.shape, &offsets)?;
         let input = &floats[..parts.keys.len()];
-        Ok(Self { job: case.job, input, offsets, x: gpu.upload(input)?, parts, ours: None })
+        Ok(Self { job: case.job, floats, input, offsets, x: gpu.upload(input)?, parts, ours: None })
     }
 
     /// The earlier result is freed first, as in a user's loop.
@@ -90,6 +92,13 @@ impl<'a> Harness<'a> {
         let (len, written) = (self.input.len() as f64, self.written() as f64);
         (copy_us * written + read_us * (len + offsets as f64 - written).max(0.0)) / len
     }
+}
+
+/// Has the device compile the cell's kernels, which depend on neither the elements nor the offsets.
+pub fn compile(gpu: &Device, case: &Case) -> Result<()> {
+    let len = ELEMENTS - ELEMENTS % case.shape.row_len().unwrap_or(1);
+    let parts = Uploaded::new(gpu, case.shape, &[0])?;
+    Ok(ours::call(case.job, &gpu.zeros(len)?, &parts).map(drop)?)
 }
 
 /// Our side of a cell alone, to be called again and again. It fills `floats`, if that is empty.
@@ -140,11 +149,12 @@ pub fn measure(bench: &mut Bench, data: &mut Data, case: &Case) -> Result<Measur
 
     if let Some(row_len) = harness.parts.row_len {
         let to_beat = best.as_ref().map(|(_, us)| *us);
-        let timed =
-            data.torch.time(case.job.name(), harness.input, row_len, to_beat).and_then(|(timed, result)| {
+        let timed = data.torch.time(case.job.name(), harness.floats, (len, row_len), to_beat).and_then(
+            |(timed, result)| {
                 result.map(|result| harness.check(&result).map(|()| best = Some(timed.clone()))).transpose()?;
                 Ok(timed)
-            });
+            },
+        );
         candidates.extend(timed.context("PyTorch").map_err(|error| failures.push(error)));
     }
     let (peer, peer_us) = best.with_context(|| format!("{:#}", failures.iter().format("; ")))?;

@@ -7,5 +7,5 @@ mod reference;
 mod shape;
 
 pub use cases::{Case, ELEMENTS, MEAN_BAR, cells};
-pub use measure::{Data, measure, rehearsal};
+pub use measure::{Data, compile, measure, rehearsal};
 pub use shape::Uploaded;

@@ -20,7 +20,8 @@ def axpy_sum(rows: torch.Tensor) -> torch.Tensor:
 @functools.lru_cache(maxsize=1)
 def compiled_axpy_sum() -> Callable[[torch.Tensor], torch.Tensor]:
     """Load the compiler, which is slow, only for a run that needs it."""
-    return torch.compile(axpy_sum)
+    compiled: Callable[[torch.Tensor], torch.Tensor] = torch.compile(axpy_sum)
+    return compiled
 
 
 # For each job, what PyTorch calls it, and its call on a matrix.

@@ -51,3 +51,28 @@ fn nvrtc_compiles_the_algorithms_and_the_cooperating_kernels() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_gather_has_its_loads_in_flight_together_and_stores_16_bytes_at_a_time() -> Result<()> {
+    let gpu = Device::simulator();
+    let x = gpu.zeros::<u32>(9)?;
+    x.gather(&x).eval()?;
+    let cuda = gpu.cached_cuda().concat();
+    let full_tile = cuda.split("} else {").next().unwrap();
+    assert!(
+        full_tile.rfind("? in") < full_tile.find("fail(failure") && full_tile.contains("4>*)out"),
+        "{cuda}"
+    );
+    Ok(())
+}
+
+#[test]
+fn an_update_loads_a_full_tile_before_it_stores_any() -> Result<()> {
+    let gpu = Device::simulator();
+    gpu.zeros::<f32>(9)?.update(|x| x * 2.0)?;
+    let cuda = gpu.cached_cuda().concat();
+    let full_tile = cuda.split("} else {").next().unwrap();
+    let accesses = full_tile.lines().filter(|line| line.contains("inout0)[") || line.contains("inout0["));
+    assert_eq!(accesses.map(|line| line.contains("const")).collect::<Vec<_>>(), [true, true, false, false]);
+    Ok(())
+}

@@ -35,6 +35,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("barriers", barriers::run),
     // Lifetimes are counted between barriers, so those must be final by now.
     ("memory_map", memory_map::run),
+    ("defer_stores", simplify::defer_stores),
     ("join_accesses", simplify::join_accesses),
     ("narrow_indices", simplify::narrow_indices),
     // Last, since a variable hides its expression from the other passes.

@@ -63,6 +63,53 @@ fn a_global_array_is_changed_in_place() {
     }
 }
 
+/// Runs of neighbouring accesses invite the compiler to reorder and join them.
+#[test]
+fn a_thread_sees_its_own_accesses_in_their_order() -> Result<()> {
+    let (gpu, mut joined) = (gpu(), 0);
+    for draws in random(2400).chunks(24) {
+        // For each access: its kind, whether its index starts at the argument, and the rest of that.
+        let run = |&draw: &u32| {
+            (0..=draw / 64 % 4).map(move |k| (draw % 5, draw & 8 == 0, (draw / 16 % 4 + k) as usize))
+        };
+        let accesses: Vec<_> = draws.iter().flat_map(run).collect();
+        let kernel = Kernel::new("accesses", |grid: &mut Grid, m: GlobalMut<Exp<u32>>, quad: Exp<usize>| {
+            grid.for_each(1, |t, i| {
+                let mut sum = Exp::from(1u32);
+                for &(kind, is_based, offset) in &accesses {
+                    let at = if is_based { i * 12 + quad % 2 * 4 + offset } else { i * 12 + offset };
+                    sum = 3 * sum
+                        + match kind {
+                            0 | 1 => m.load(t, at),
+                            2 => m.fetch_add(t, at, sum),
+                            _ => (m.store(t, at, sum), sum).1,
+                        };
+                }
+                m.store(t, 11, sum);
+            });
+        })?;
+        joined += usize::from(kernel.cuda().contains("Pack<u32"));
+        for quad in [0, 1] {
+            let (mut expected, mut sum) = ([7u32; 12], 1u32);
+            for &(kind, is_based, offset) in &accesses {
+                let cell = &mut expected[offset + 4 * quad * usize::from(is_based)];
+                let (found, left) = match kind {
+                    0 | 1 => (*cell, *cell),
+                    2 => (*cell, cell.wrapping_add(sum)),
+                    _ => (sum, sum),
+                };
+                (*cell, sum) = (left, sum.wrapping_mul(3).wrapping_add(found));
+            }
+            expected[11] = sum;
+            let mut m = gpu.upload(&[7u32; 12])?;
+            gpu.run(&kernel, (&mut m, quad))?;
+            assert_eq!(m.to_vec()?, expected, "{}", kernel.cuda());
+        }
+    }
+    assert!(joined > 50, "only {joined} kernels join any accesses");
+    Ok(())
+}
+
 type Atomic<T, N> = fn(Mutable<Exp<T>, N>, &mut Thread, Exp<usize>, Exp<T>) -> Exp<T>;
 /// An atomic in shared memory and in global memory, and what it leaves in the cell.
 type Row<T> = (&'static str, Atomic<T, usize>, Atomic<T, Exp<usize>>, fn(T, T) -> T);

@@ -52,6 +52,11 @@ impl Scope {
         self.values.extend(known.iter().copied());
     }
 
+    /// Whether a condition of the tree is known to hold, as a test for the edge does in a full tile.
+    fn is_true(&self, condition: ExpId) -> bool {
+        self.values.get(&condition) == Some(&ExpId::TRUE)
+    }
+
     pub(super) fn bind(&mut self, var: Var, value: ExpId) {
         self.values.insert(var.exp(), value);
     }
@@ -255,6 +260,9 @@ impl Lowering<'_> {
                         self.thread_stmts(frame, body, guard);
                     }
                 }
+                Stmt::If { condition, then, .. } if self.scope.is_true(*condition) => {
+                    self.thread_stmts(frame, then, guard)
+                }
                 _ => self.thread_control(frame, stmt, guard),
             }
         }
@@ -285,8 +293,16 @@ impl Lowering<'_> {
 
     /// The memory of each field of an element. A trusted index is in range.
     fn fields(&mut self, frame: &mut Frame, place: Place, guard: ExpId, is_trusted: bool) -> Vec<Access> {
-        let (index, is_checked) =
-            (self.index(frame, place.index), self.program.is_mutable(place.array) && !is_trusted);
+        let is_in_range = match self.program.array(place.array).storage {
+            Storage::Param(param) => {
+                let len = self.program.signature.arrays[param].len;
+                let in_range = self.exps().binary(BinOp::Lt, place.index, len);
+                self.scope.is_true(in_range)
+            }
+            Storage::Team { .. } => false,
+        };
+        let is_checked = self.program.is_mutable(place.array) && !is_trusted && !is_in_range;
+        let index = self.index(frame, place.index);
         let fields = 0..self.program.array(place.array).fields.len();
         fields.map(|field| self.access(place.array, field, index, guard, is_checked)).collect()
     }

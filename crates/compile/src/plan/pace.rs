@@ -45,7 +45,16 @@ impl Pace {
             }
         }
         let size = |param: usize| program.signature.arrays[param].element.size;
-        let bytes = windows.iter().map(|(&(param, _), elements)| elements.len() * size(param)).sum();
+        let mut bytes = windows.iter().map(|(&(param, _), elements)| elements.len() * size(param)).sum();
+        for stage in &survey.stages {
+            tree::visit(stage.body, &mut |stmt| {
+                if let Some(place) = stmt.place().filter(|place| program.is_mutable(place.array))
+                    && let Storage::Param(param) = program.array(place.array).storage
+                {
+                    bytes += stage.count * size(param);
+                }
+            });
+        }
         Self { bytes: (!has_loops).then_some(bytes) }
     }
 

@@ -5,8 +5,8 @@
 //! (a, b) = p[i..i + 2]; q[j..j + 2] = (a, b)
 //! ```
 //!
-//! Loads move up to the first, and stores down to the last, within straight code. So only buffers
-//! whose elements are written once are joined, and never across a use of the other kind.
+//! Loads move up to the first, and stores down to the last, within straight code. Neither passes an access
+//! to its buffer of the other kind, nor a store one that might be to the same scalar.
 
 use std::collections::BTreeMap;
 
@@ -25,9 +25,7 @@ pub(crate) fn join_accesses(kernel: &mut Kernel) {
 /// The most bytes that one instruction can move at this index, if the buffer can be joined at all.
 fn max_bytes(kernel: &Kernel, access: Access) -> Option<usize> {
     let base = match kernel.buffer(access.buffer) {
-        Buffer::Global(param) => {
-            (!kernel.signature.arrays[*param].role.is_mutable()).then_some(kernel.alignment)
-        }
+        Buffer::Global(_) => Some(kernel.alignment),
         Buffer::Shared(shared) => (!shared.mutable).then_some(VECTOR_BYTES),
         Buffer::Local { .. } => None,
     }?;
@@ -43,14 +41,20 @@ fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
         match stmt {
             Stmt::Load { from: access, .. } | Stmt::Store { to: access, .. } => {
                 let is_load = matches!(stmt, Stmt::Load { .. });
-                let (phase, was_load) = phases.entry(access.buffer).or_insert((0, is_load));
-                *phase += usize::from(std::mem::replace(was_load, is_load) != is_load);
+                let (phase, was_load, last) = phases.entry(access.buffer).or_insert((0, is_load, *access));
+                let last = std::mem::replace(last, *access);
+                let is_rewritten = matches!(kernel.buffer(access.buffer), Buffer::Global(param)
+                    if kernel.signature.arrays[*param].role.is_mutable());
+                let may_overwrite =
+                    !is_load && is_rewritten && (last.index != access.index || last.offset >= access.offset);
+                *phase += usize::from(std::mem::replace(was_load, is_load) != is_load || may_overwrite);
                 groups
                     .entry((stretch, *phase, Access { offset: 0, ..*access }))
                     .or_default()
                     .entry(access.offset)
                     .or_insert(position);
             }
+            Stmt::Atomic { at, .. } => _ = phases.entry(at.buffer).and_modify(|(phase, ..)| *phase += 1),
             Stmt::Barrier { .. } | Stmt::Break => stretch += 1,
             _ => stretch += usize::from(!stmt.bodies().is_empty()),
         }

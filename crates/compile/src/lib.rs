@@ -26,6 +26,9 @@ pub use options::{Options, Target};
 pub use print::cuda;
 pub use prove::Proved;
 
+/// Those of one multiprocessor, on every GPU since Turing.
+const REGISTERS: usize = 1 << 16;
+
 type Pass = fn(&mut Kernel);
 
 /// The passes over SPMD-C, in order.
@@ -77,6 +80,7 @@ impl Proved {
             loop {
                 let mut lowered = lower::run(plan, exps.clone(), threads, &target);
                 let kernel = &mut lowered.kernel;
+                kernel.resident = options.registers.map(|most| (REGISTERS / most / threads).max(1));
                 // The plan's tables now know expressions that lowering made, so those must keep their ids.
                 exps.clone_from(&kernel.exps);
                 validate(kernel, "lower")?;

@@ -14,6 +14,8 @@ pub struct Options {
     pub blocks: Option<u32>,
     /// The most shared memory that a block may use, if the user chose.
     pub shared_bytes: Option<usize>,
+    /// The most registers that a thread should use, if the user chose.
+    pub registers: Option<usize>,
     /// Whether floats may be approximate.
     pub fast_math: bool,
 }
@@ -50,6 +52,13 @@ impl Options {
         Self { shared_bytes: Some(most), ..self }
     }
 
+    /// Holds each thread to about this many registers, from 32 to 255, so that a processor has room for
+    /// more blocks. What does not fit is spilled to memory.
+    #[must_use]
+    pub fn registers(self, most: usize) -> Self {
+        Self { registers: Some(most), ..self }
+    }
+
     /// Lets NVRTC fuse multiplies and adds, flush subnormals and approximate functions.
     #[must_use]
     pub fn fast_math(self) -> Self {
@@ -62,7 +71,12 @@ impl Options {
                 format!("a team has 1 to {MAX_THREADS} threads, not {width}")
             }
             (_, Some(0)) => "a launch needs at least 1 block".into(),
-            _ => return Ok(()),
+            _ => match self.registers {
+                Some(most) if !(32..=255).contains(&most) => {
+                    format!("a thread can be held to 32 to 255 registers, not {most}")
+                }
+                _ => return Ok(()),
+            },
         };
         Err(Error::new(ErrorKind::Build, message).help("leave the option out, and the compiler chooses"))
     }

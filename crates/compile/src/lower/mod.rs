@@ -65,6 +65,7 @@ pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) 
         faults: program.faults.clone(),
         threads,
         team_width: plan.width,
+        resident: None,
         thread,
         block,
         blocks,

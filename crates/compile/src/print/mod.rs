@@ -70,9 +70,10 @@ pub fn cuda(kernel: &Kernel) -> String {
         1 => "one team".into(),
         teams => format!("{teams} teams of {team_width}"),
     };
+    let resident = kernel.resident.map_or(String::new(), |blocks| format!(", {blocks}"));
     format!(
         "{}\n// Launch with {threads} threads in a block ({teams}) and {shared_bytes} bytes of shared memory.\n\
-         extern \"C\" __global__ void __launch_bounds__({threads}) {name}({params}) {{\n{}}}\n",
+         extern \"C\" __global__ void __launch_bounds__({threads}{resident}) {name}({params}) {{\n{}}}\n",
         printer.helpers.iter().map(|helper| helper.definition()).join(""),
         printer.text
     )

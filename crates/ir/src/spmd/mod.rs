@@ -243,6 +243,8 @@ pub struct Kernel {
     pub threads: usize,
     /// The threads that run one block program. A block holds `threads / team_width` teams.
     pub team_width: usize,
+    /// How many blocks a processor must have registers for, if the user chose.
+    pub resident: Option<usize>,
     /// `threadIdx.x`, `blockIdx.x` and `gridDim.x`, each a `U32`.
     pub thread: Var,
     pub block: Var,

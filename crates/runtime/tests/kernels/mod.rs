@@ -132,6 +132,7 @@ impl Example {
             faults: vec![],
             threads: THREADS,
             team_width: THREADS,
+            resident: None,
             thread,
             block,
             blocks,

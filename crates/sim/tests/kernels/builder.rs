@@ -28,6 +28,7 @@ impl Builder {
             faults: Vec::new(),
             threads,
             team_width: threads,
+            resident: None,
             thread,
             block,
             blocks: grid,

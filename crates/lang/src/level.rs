@@ -190,6 +190,19 @@ pub trait Level: Sealed + Sized + 'static {
         SharedMut::new(fill_new_array(self, contents, true, Location::caller()), len)
     }
 
+    /// A mutable array of the team's own that nothing has filled.
+    ///
+    /// # Safety
+    /// No element is read before it is written.
+    #[allow(unsafe_code)]
+    #[track_caller]
+    unsafe fn shared_uninit<T: Value>(&mut self, len: usize) -> SharedMut<T>
+    where
+        Self: Team,
+    {
+        self.shared(Push::<Self, T>::trusted(len.extent(), |_, _| {}))
+    }
+
     /// Fails the launch with `message` wherever `holds` is false. The thread goes on.
     #[track_caller]
     fn assert(&mut self, holds: impl IntoValue<Value = Exp<bool>>, message: &str) {

@@ -25,6 +25,7 @@ mod routine;
 #[doc(hidden)]
 pub mod script;
 mod sequential;
+mod words;
 
 pub use cooperate::Earlier;
 pub use element::{Element, IntoValue, Item, Value};
@@ -37,6 +38,7 @@ pub use primitive::{Bits, Float, Integer, Number, Primitive, Signed};
 pub use pull::{BoundedPull, DynPull, Pull};
 pub use push::{DynPush, IntoPush, Push, Writer};
 pub use sequential::{Sequential, Var};
+pub use words::{from_words, to_words};
 
 /// What `#[derive(Element)]` expands to.
 #[doc(hidden)]

@@ -38,6 +38,7 @@ use crate::{
 pub struct Mutable<T, N> {
     array: Stored,
     len: N,
+    is_checked: bool,
     marker: PhantomData<*const T>,
 }
 
@@ -69,7 +70,7 @@ implement!(AtomicInteger: u32, u64, usize, i32, i64, isize);
 
 impl<T: Value, N: Length> Mutable<T, N> {
     pub(crate) fn new(array: ArrayId, len: N) -> Self {
-        Self { array: Stored::new(array), len, marker: PhantomData }
+        Self { array: Stored::new(array), len, is_checked: true, marker: PhantomData }
     }
 
     /// The number of elements.
@@ -86,6 +87,9 @@ impl<T: Value, N: Length> Mutable<T, N> {
     fn place(self, index: impl IntoValue<Value = Exp<usize>>) -> Place {
         expect::<Thread>();
         let (index, len, line) = (index.into_value(), self.len.extent().len, Location::caller());
+        if !self.is_checked {
+            return Place { array: self.id(), index: index.id(), line: None };
+        }
         let in_range = builder::condition(index.lt(len), FaultKind::OutOfRange, [index, len], line);
         Place { array: self.id(), index: index.checked(in_range).id(), line: Some(line) }
     }
@@ -115,6 +119,16 @@ impl<T: Value, N: Length> Mutable<T, N> {
     #[allow(unsafe_code)]
     pub unsafe fn writer_unchecked(self) -> Writer<T> {
         Writer::into_array(self.id(), None)
+    }
+
+    /// The same array, whose loads, stores and atomics get no proof and no check.
+    ///
+    /// # Safety
+    /// Every index is in range. Within one `for_each`, or between blocks, an element that is stored is
+    /// touched by nobody else, and one that atomics change is not loaded.
+    #[allow(unsafe_code)]
+    pub unsafe fn unchecked(self) -> Self {
+        Self { is_checked: false, ..self }
     }
 
     /// Overwrites the whole array with one of the same length.

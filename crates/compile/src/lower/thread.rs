@@ -243,7 +243,9 @@ impl Lowering<'_> {
                     }
                 }
                 Stmt::Load { into, from } => {
-                    for (from, &into) in self.fields(frame, *from, guard, false).into_iter().zip(into) {
+                    for (from, &into) in
+                        self.fields(frame, *from, guard, from.line.is_none()).into_iter().zip(into)
+                    {
                         let into = vec![self.fresh(into)];
                         self.emit(spmd::Stmt::Load { into, from });
                     }

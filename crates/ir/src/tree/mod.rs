@@ -54,7 +54,8 @@ pub struct Array {
 pub struct Place {
     pub array: ArrayId,
     pub index: ExpId,
-    /// The line to blame if this access to a mutable array may race. `None` waives the proof.
+    /// The line to blame if this access to a mutable array may race. `None` waives the proof, and
+    /// says that the index of a load or a write is in range.
     pub line: Option<SourceLine>,
 }
 

@@ -10,12 +10,13 @@
 use std::marker::PhantomData;
 
 use obsidian_ir::tree::{ArrayId, Place, Stmt};
-use obsidian_ir::{AtomicOp, ExpId, Node, Scratch, SourceLine, Ty};
+use obsidian_ir::{AtomicOp, Scratch, SourceLine, Ty};
 
 use super::declare_scratch;
 use crate::builder;
-use crate::element::{from_fields, ids, types};
+use crate::element::types;
 use crate::mutable::atomic;
+use crate::words::{from_words, to_words};
 use crate::{Block, Bounded, BoundedPull, Exp, Length, Level, Pull, Push, Sequential, Thread, Value};
 
 const HALF: u32 = u32::BITS;
@@ -114,30 +115,4 @@ fn by_threads<T: Value>(
 
 fn words<T: Value>() -> usize {
     types::<T>().into_iter().map(|ty| ty.size().div_ceil(size_of::<u32>())).sum()
-}
-
-/// The same bits, in a type of the same size.
-fn reinterpret(field: ExpId, ty: Ty) -> ExpId {
-    builder::exps(|exps| match (exps.ty(field), ty) {
-        (Ty::Bool, _) => exps.cast(ty, field),
-        (_, Ty::Bool) => exps.with_const(obsidian_ir::BinOp::Ne, field, 0),
-        _ => exps.add(Node::Bitcast(ty, field)),
-    })
-}
-
-fn to_words<T: Value>(value: T) -> Vec<Exp<u32>> {
-    let words = ids(value).into_iter().zip(types::<T>()).flat_map(|(field, ty)| {
-        let bits = Exp::<u64>::from_node(Node::Cast(Ty::U64, reinterpret(field, ty.unsigned())));
-        (0..ty.bits().div_ceil(HALF)).map(move |word| (bits >> (word * HALF)).cast())
-    });
-    words.collect()
-}
-
-fn from_words<T: Value>(mut words: impl Iterator<Item = Exp<u32>>) -> T {
-    from_fields(|_, ty| {
-        let own = (0..ty.bits().div_ceil(HALF)).zip(&mut words);
-        let bits =
-            own.fold(Exp::from(0u64), |bits, (word, part)| bits | part.cast::<u64>() << (word * HALF)).id();
-        reinterpret(builder::exps(|exps| exps.cast(ty.unsigned(), bits)), ty)
-    })
 }

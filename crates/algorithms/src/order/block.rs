@@ -1,112 +1,116 @@
 //! Sorts each tile in a block.
 
-use obsidian_array::{Delayed, ViewMut};
+use obsidian_array::Delayed;
+use obsidian_compile::Options;
 use obsidian_ir::Result;
-use obsidian_lang::{Block, BoundedPull, Element, Exp, GlobalMut, Length, Level, Pull, Value};
+use obsidian_lang::{Block, BoundedPull, Element, Exp, Length, Level, Thread, Value};
 
+use super::counting;
 use super::key::{Comparer, Order};
-use super::tiles::Tiles;
-use crate::Traced;
+use super::output::Output;
+use super::record::{self, Format, Record, TIE};
+use super::tiles::{Tiles, element};
 use crate::team::sort::{self, Word, with_word};
 
 /// Larger elements are fetched again from global memory once their order is known.
 const MAX_HELD_BYTES: usize = 16;
 
-/// What a sort writes for each element.
-pub(super) trait Record<T: Value>: Copy + 'static {
-    type Element: Element;
-    const HAS_INDEX: bool;
-
-    /// `index` is where the element was in its segment.
-    fn of(index: Exp<usize>, x: T) -> Traced<Self::Element>;
+/// How a tile is sorted.
+#[derive(Clone, Copy)]
+pub(super) enum Method {
+    /// A network on the elements themselves.
+    Comparing,
+    /// A network in registers, on ranks.
+    Network(Format),
+    Counting(Format),
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Elements;
-#[derive(Clone, Copy)]
-pub(super) struct Indices;
-/// Each element with its index.
-#[derive(Clone, Copy)]
-pub(super) struct Both;
-
-impl<T: Value> Record<T> for Elements {
-    type Element = T::Host;
-    const HAS_INDEX: bool = false;
-
-    fn of(_: Exp<usize>, x: T) -> T {
-        x
+impl Method {
+    pub(super) fn new<T: Value>(order: &Order<T>, needs_indices: bool, size: usize) -> Self {
+        match order.format(needs_indices) {
+            None => Self::Comparing,
+            // An exchange of lone words is two instructions, and any other at least six.
+            Some(format) if size >= if format.fields().count() == 1 { 512 } else { 256 } => {
+                Self::Counting(format)
+            }
+            Some(format) => Self::Network(Format { has_word: false, ..format }),
+        }
     }
-}
 
-impl<T: Value> Record<T> for Indices {
-    type Element = usize;
-    const HAS_INDEX: bool = true;
-
-    fn of(index: Exp<usize>, _: T) -> Exp<usize> {
-        index
+    pub(super) fn options(self, size: usize) -> Options {
+        match self {
+            Self::Comparing if size > sort::MAX_UNROLLED => Options::new().width(size / sort::RUN),
+            Self::Counting(format) => counting::options(format, size),
+            Self::Comparing | Self::Network(_) => Options::new(),
+        }
     }
-}
 
-impl<T: Value> Record<T> for Both {
-    type Element = (T::Host, u32);
-    const HAS_INDEX: bool = true;
-
-    fn of(index: Exp<usize>, x: T) -> (T, Exp<u32>) {
-        (x, index.cast())
+    /// Hands `f` each element's place in the order, the index that it had, and the element.
+    pub(super) fn sort<T: Value>(
+        self,
+        b: &mut Block,
+        xs: BoundedPull<T>,
+        comparer: &Comparer<T>,
+        f: &dyn Fn(&mut Thread, Exp<usize>, Exp<usize>, T),
+    ) {
+        let size = xs.len().capacity().unwrap_or(1);
+        let (Self::Network(format) | Self::Counting(format), Some(ranks)) = (self, comparer.ranks.clone())
+        else {
+            let is_less = comparer.is_less.clone();
+            let sorted = sort::with_indices(b, xs, move |x, y| is_less(x, y));
+            return b.for_each(xs.len(), |t, place| {
+                let (index, x) = (sorted.at(place).0.cast(), sorted.at(place).1);
+                f(
+                    t,
+                    place,
+                    index,
+                    if size_of::<T::Host>() <= MAX_HELD_BYTES { x } else { element(xs.into_dyn(), index) },
+                );
+            });
+        };
+        let finish = |t: &mut Thread, place, record: Record| {
+            f(t, place, record[TIE].cast(), ranks.element_of(format, record, xs.into_dyn()));
+        };
+        let maker = ranks.clone();
+        let records = xs.enumerate().map(move |(i, x)| maker.record(format, i.cast(), x));
+        if let Self::Counting(_) = self {
+            let records = records.padded(size, Record::zeroed());
+            return counting::sort(b, format, xs.len(), &|_, first, offset, _| records.at(first + offset))
+                .for_each(b, finish);
+        }
+        let index_bits = if format.is_stable { size.ilog2() } else { 0 };
+        let sorted = with_word!(ranks.bits + index_bits, W => {
+            let words = records.map(move |record| W::new(record::rank(record), record[TIE].cast(), index_bits));
+            sort::words(b, words).map(move |word| (word.rank(index_bits), word.index(index_bits)))
+        });
+        b.for_each(xs.len(), |t, place| {
+            let (rank, index) = sorted.at(place);
+            finish(t, place, record::with_rank(Record::zeroed().map(|_| index.cast()), rank));
+        });
     }
 }
 
 /// Sorts each tile of `xs` into the same places of `out`.
 #[track_caller]
-pub(super) fn sort_tiles<'a, T: Element, R: Record<T::Traced>>(
-    xs: Delayed<'a, T>,
+pub(super) fn sort_tiles<T: Element, O: Output<T::Traced>>(
+    xs: Delayed<'_, T>,
     order: &Order<T::Traced>,
-    tiles: Tiles<'a>,
-    out: ViewMut<'a, R::Element>,
+    tiles: Tiles<'_>,
+    out: &mut O::Arrays,
 ) -> Result<()> {
-    let call = xs.call("sort_tiles", (order, tiles, R::HAS_INDEX)).keep_len_on_device().closures(order);
-    call.arguments((out, tiles)).run(|grid, input, comparer, (out, parameters): (GlobalMut<_>, _)| {
-        // SAFETY: tiles lie within the array and apart, and a block writes each place of its own once.
-        #[allow(unsafe_code)]
-        let out = unsafe { out.writer_unchecked() };
-        tiles.for_each(grid, parameters, |b, _, tile| {
-            let sorted = sorted(b, tile.of(input.xs), &comparer, R::HAS_INDEX);
-            b.for_each(tile.count(), |t, i| {
-                let (index, x) = sorted.at(i);
-                out.write(t, tile.first() + i, R::of(tile.offset + index, x));
+    let method = Method::new(order, O::HAS_INDEX, tiles.size);
+    let call = xs.call("sort_tiles", (order, tiles, O::HAS_INDEX)).options(method.options(tiles.size));
+    call.keep_len_on_device().closures(order).arguments((O::arguments(out), tiles)).run(
+        |grid, input, comparer, (out, parameters): (O::Params, _)| {
+            tiles.for_each(grid, parameters, |b, _, tile| {
+                method.sort(b, tile.of(input.xs), &comparer, &|t, place, index, x| {
+                    // SAFETY: tiles lie within the array and apart, and a block writes each of its places once.
+                    #[allow(unsafe_code)]
+                    unsafe {
+                        O::write(out, t, tile.first() + place, tile.offset + index, x);
+                    }
+                });
             });
-        });
-    })
-}
-
-/// The elements in order, then padding. Each has the index that it had, if `needs_indices`.
-pub(super) fn sorted<T: Value>(
-    b: &mut Block,
-    xs: BoundedPull<T>,
-    comparer: &Comparer<T>,
-    needs_indices: bool,
-) -> Pull<(Exp<usize>, T)> {
-    let index_bits = xs.len().capacity().unwrap_or(1).ilog2();
-    let Some(ranks) = comparer.ranks.clone() else {
-        let (is_less, fetch) = (comparer.is_less.clone(), fetcher(b, xs));
-        let order = sort::with_indices(b, xs, move |x, y| is_less(x, y));
-        return order.map(move |(index, _)| (index.index(index_bits), fetch(index.index(index_bits))));
-    };
-    let kept_bits = if ranks.element.is_none() || needs_indices { index_bits } else { 0 };
-    let fetch = ranks.element.is_none().then(|| fetcher(b, xs));
-    let sorted = with_word!(ranks.bits + kept_bits, W => {
-        let word = move |(i, x): (Exp<usize>, T)| W::new((ranks.of)(x), i & ((1 << kept_bits) - 1), kept_bits);
-        sort::words(b, xs.enumerate().map(word)).map(move |word| (word.index(kept_bits), word.rank(kept_bits)))
-    });
-    sorted.map(move |(index, rank)| match (&ranks.element, &fetch) {
-        (Some(element), _) => (index, element(rank)),
-        (_, fetch) => (index, fetch.as_ref().map_or_else(T::zeroed, |fetch| fetch(index))),
-    })
-}
-
-/// A way to read a tile at indices from data, which are below its capacity.
-pub(super) fn fetcher<T: Value>(b: &mut Block, xs: BoundedPull<T>) -> impl Fn(Exp<usize>) -> T + use<T> {
-    let xs = xs.padded(xs.len().capacity().unwrap_or(0), T::zeroed());
-    let xs = if size_of::<T::Host>() <= MAX_HELD_BYTES { b.compute(xs) } else { xs };
-    move |index| xs.at(index)
+        },
+    )
 }

@@ -1,4 +1,5 @@
-//! The sort of rows and segments of any lengths: tiles are sorted in blocks, and then merged.
+//! Picks the way to sort rows and segments. A short row is one tile, and a long one is split into buckets
+//! if its keys have ranks. Otherwise tiles are sorted, and then merged.
 
 use std::panic::Location;
 
@@ -6,14 +7,18 @@ use obsidian_array::{Array, Delayed, DeviceExt, IntoDelayed, IntoViewMut, ViewMu
 use obsidian_ir::{Error, ErrorKind, Result};
 use obsidian_lang::{DynPull, Element, Exp, Pull, Value};
 
-use super::block::{Both, Elements, Indices, Record, sort_tiles};
+use super::block::sort_tiles;
 use super::key::Order;
 use super::merge::{merge_pass, passes};
+use super::output::{Both, Elements, Fields, Indices, Output};
 use super::segments::Lists;
 use super::tiles::{Tiles, element, tile_len};
-use super::{top, uninit};
+use super::{split, top, uninit};
 use crate::Offset;
 use crate::parts::Offsets;
+
+/// A row of up to this many tiles takes fewer passes and launches to merge than to split.
+const MAX_MERGED_TILES: usize = 4;
 
 /// The parts of an array that are each sorted alone.
 #[derive(Clone, Copy)]
@@ -43,18 +48,14 @@ impl<'a, T: Element> Job<'a, T> {
 
     #[track_caller]
     pub(super) fn sorted(self, order: &Order<T::Traced>) -> Result<Array<T>> {
-        self.records::<Elements>(order, order)
+        self.directly::<Elements>(order)?.map_or_else(|| self.merged::<_, Elements>(order, order), Ok)
     }
 
     #[track_caller]
     pub(super) fn argsort(self, order: &Order<T::Traced>) -> Result<Array<usize>> {
-        match self.rows() {
-            Some((count, len)) if len <= tile_len::<T>() => {
-                let (mut out, tiles) =
-                    (uninit(self.xs.device(), count * len)?, Tiles::of_rows(count, len, len, tile_len::<T>()));
-                sort_tiles::<T, Indices>(self.xs, order, tiles, out.into_view_mut()?).map(|()| out)
-            }
-            _ => self.with_indices(order)?.map(|(_, index)| index.cast::<usize>()).eval(),
+        match self.directly::<Indices>(order)? {
+            Some(indices) => Ok(indices),
+            None => self.with_indices(order)?.map(|(_, index)| index.cast::<usize>()).eval(),
         }
     }
 
@@ -67,7 +68,7 @@ impl<'a, T: Element> Job<'a, T> {
             let error = Error::new(ErrorKind::Argument, message).at(Location::caller());
             return Err(error.help("give `sorted_with` the indices as its values"));
         }
-        self.records::<Both>(order, &order.with())
+        self.directly::<Both>(order)?.map_or_else(|| self.merged::<_, Both>(order, &order.with()), Ok)
     }
 
     /// The sorted keys, and the values in the same order.
@@ -79,8 +80,11 @@ impl<'a, T: Element> Job<'a, T> {
     ) -> Result<(Array<T>, Array<V>)> {
         let Self { xs, shape } = self;
         if size_of::<V>() <= 2 * size_of::<usize>() {
-            let pairs = Job { xs: xs.zip(values), shape }.sorted(&order.with())?;
-            return unzip(pairs.delayed());
+            let (job, order) = (Job { xs: xs.zip(values), shape }, order.with());
+            return match job.directly::<Fields>(&order)? {
+                Some(fields) => Ok(fields),
+                None => unzip(job.merged::<_, Elements>(&order, &order)?.delayed()),
+            };
         }
         // Large values move once.
         let numbered = xs.zip(&values).enumerate().map(|(index, (key, _))| (key, index));
@@ -117,24 +121,42 @@ impl<'a, T: Element> Job<'a, T> {
         unzip(sorted.gather(places).map(|(x, index)| (x, index.cast::<usize>())))
     }
 
-    /// Sorts by `order`, and then merges what the tiles write by `merging`, which agrees with it.
+    /// Sorts with no merge, if that is the quicker way.
     #[track_caller]
-    fn records<R: Record<T::Traced>>(
+    fn directly<O: Output<T::Traced>>(&self, order: &Order<T::Traced>) -> Result<Option<O::Arrays>> {
+        let (xs, size, total) = (self.xs.clone(), tile_len::<T>(), self.xs.capacity());
+        if let Some((count, len)) = self.rows().filter(|&(_, len)| len <= size) {
+            let mut out = O::uninit(xs.device(), total)?;
+            return sort_tiles::<T, O>(xs, order, Tiles::of_rows(count, len, len, size), &mut out)
+                .map(|()| Some(out));
+        }
+        match (self.rows(), order.format(O::HAS_INDEX)) {
+            (Some(rows), Some(format))
+                if rows.1 > MAX_MERGED_TILES * size && (1..=split::MAX_LEN).contains(&total) =>
+            {
+                split::sort_rows::<T, O>(xs, (order, format), rows).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Sorts tiles by `order`, and then merges what they write by `merging`, which agrees with it.
+    #[track_caller]
+    fn merged<E: Element, O: Output<T::Traced, Arrays = Array<E>>>(
         self,
         order: &Order<T::Traced>,
-        merging: &Order<crate::Traced<R::Element>>,
-    ) -> Result<Array<R::Element>> {
+        merging: &Order<E::Traced>,
+    ) -> Result<Array<E>> {
         let (device, total) = (self.xs.device(), self.xs.capacity());
         let mut out = uninit(device, total)?;
         if let Some((count, len)) = self.rows() {
-            let tiles = Tiles::of_rows(count, len, len, tile_len::<R::Element>());
-            sort_tiles::<T, R>(self.xs, order, tiles, out.into_view_mut()?)?;
-            if len <= tiles.size {
-                return Ok(out);
+            let (tiles, mut spare) = (Tiles::of_rows(count, len, len, tile_len::<E>()), uninit(device, total)?);
+            sort_tiles::<T, O>(self.xs, order, tiles, &mut out)?;
+            for pass in 0..passes(len, tiles.size) {
+                merge_pass(out.slice(..)?, merging, tiles, pass, spare.into_view_mut()?)?;
+                std::mem::swap(&mut out, &mut spare);
             }
-            let mut spare = uninit(device, total)?;
-            let has_moved = merge_rows(merging, tiles, len, out.into_view_mut()?, spare.into_view_mut()?)?;
-            return Ok(if has_moved { spare } else { out });
+            return Ok(out);
         }
 
         // A length that is on the device is the end of one segment.
@@ -147,8 +169,8 @@ impl<'a, T: Element> Job<'a, T> {
             (Shape::Segments(offsets), _) => offsets,
             (_, ends) => usize::erased(ends.as_ref().expect("the host knows any other shape").slice(..)?),
         };
-        let lists = Lists::new::<T, R>(self.xs.clone(), offsets, out.into_view_mut()?)?;
-        lists.sort_tiles::<T, R>(self.xs, order, out.into_view_mut()?)?;
+        let lists = Lists::new::<T, E, O>(self.xs.clone(), offsets, &mut out)?;
+        lists.sort_tiles::<T, O>(self.xs, order, &mut out)?;
         if lists.may_merge() {
             lists.merge(merging, out.into_view_mut()?, uninit(device, total)?.into_view_mut()?)?;
         }
@@ -159,34 +181,11 @@ impl<'a, T: Element> Job<'a, T> {
     }
 }
 
-/// Sorts in place, with one copy as scratch.
+/// Sorts in place.
 #[track_caller]
 pub(super) fn sort<T: Element>(mut xs: ViewMut<'_, T>, order: &Order<T::Traced>) -> Result<()> {
-    let (device, len) = (xs.as_view().device().clone(), xs.len());
-    let (mut other, tiles) =
-        (uninit(&device, len)?, Tiles::of_rows(len.min(1), len.max(1), len.max(1), tile_len::<T>()));
-    sort_tiles::<T, Elements>(xs.as_view().delayed(), order, tiles, other.into_view_mut()?)?;
-    match merge_rows(order, tiles, len, other.into_view_mut()?, xs.slice_mut(..)?)? {
-        true => Ok(()),
-        false => xs.copy_from(&other),
-    }
-}
-
-/// Merges the sorted tiles of each row of `xs`, and says whether the rows have ended in `spare`.
-#[track_caller]
-fn merge_rows<'x, T: Element>(
-    order: &Order<T::Traced>,
-    tiles: Tiles<'_>,
-    len: usize,
-    mut xs: ViewMut<'x, T>,
-    mut spare: ViewMut<'x, T>,
-) -> Result<bool> {
-    let passes = passes(len, tiles.size);
-    for pass in 0..passes {
-        merge_pass(xs.as_view(), order, tiles, pass, spare.slice_mut(..)?)?;
-        std::mem::swap(&mut xs, &mut spare);
-    }
-    Ok(passes % 2 == 1)
+    let sorted = Job { xs: xs.as_view().delayed(), shape: Shape::Whole }.sorted(order)?;
+    xs.copy_from(&sorted)
 }
 
 /// Each field in an array of its own.

@@ -7,7 +7,10 @@ use std::rc::Rc;
 use obsidian_array::{Binary, Closures, Unary};
 use obsidian_ir::ExpId;
 use obsidian_lang::fusion::Trace;
-use obsidian_lang::{Exp, Number, Value};
+use obsidian_lang::{DynPull, Element, Exp, Number, Value, from_words, to_words};
+
+use super::record::{self, Format, Record, TIE, WORD};
+use super::tiles::element_if;
 
 mod sealed {
     pub trait Sealed {}
@@ -34,9 +37,12 @@ pub trait SortKey: Value + sealed::Sealed {
     /// An unsigned integer that orders as the key does.
     #[doc(hidden)]
     fn rank(self) -> Exp<u64>;
-    /// The exact key whose rank is in the low bits.
+    /// A key whose rank is in the low bits.
     #[doc(hidden)]
     fn from_rank(rank: Exp<u64>) -> Self;
+    /// Whether a key with other bits ties with this one.
+    #[doc(hidden)]
+    fn has_twin(self) -> Exp<bool>;
 }
 
 fn sign_bit<K: Number>() -> Exp<K::Bits> {
@@ -66,8 +72,16 @@ impl<K: Number> SortKey for Exp<K> {
     }
 
     fn from_rank(rank: Exp<u64>) -> Self {
-        let bits = rank.cast::<K::Bits>();
-        Self::from_bits(if K::IS_SIGNED { bits ^ sign_bit::<K>() } else { bits })
+        let (bits, sign) = (rank.cast::<K::Bits>(), sign_bit::<K>());
+        Self::from_bits(match (K::IS_FLOAT, K::IS_SIGNED) {
+            (true, _) => bits.ge(sign).select(bits ^ sign, !bits),
+            (false, true) => bits ^ sign,
+            (false, false) => bits,
+        })
+    }
+
+    fn has_twin(self) -> Exp<bool> {
+        if K::IS_FLOAT { !(self.lt(K::ZERO) | self.gt(K::ZERO)) } else { false.into() }
     }
 }
 
@@ -93,6 +107,10 @@ macro_rules! tuple {
                 let bits = [$($name::BITS),*];
                 ($($name::from_rank(rank >> bits[$index + 1..].iter().sum::<u32>()),)*)
             }
+
+            fn has_twin(self) -> Exp<bool> {
+                Exp::from(false) $(| self.$index.has_twin())*
+            }
         }
     };
 }
@@ -105,32 +123,60 @@ pub struct Comparer<T> {
     pub(super) ranks: Option<Ranks<T>>,
 }
 
+/// Reads an element again from where it was, if it is wanted.
+type Fetch<'f, T> = &'f dyn Fn(Exp<bool>) -> T;
+type Restore<T> = Rc<dyn Fn(Exp<u64>, Option<Exp<u32>>, Fetch<'_, T>) -> T>;
+
 /// Unsigned integers that order as the elements do.
 #[derive(Clone)]
 pub(super) struct Ranks<T> {
     pub(super) bits: u32,
     pub(super) of: Rc<dyn Fn(T) -> Exp<u64>>,
-    /// The element that has a rank, if only one has.
-    pub(super) element: Option<Rc<dyn Fn(Exp<u64>) -> T>>,
+    /// What the rank does not tell of an element, where [`Order`] says that one word holds it.
+    word: Rc<dyn Fn(T) -> Exp<u32>>,
+    /// The element that has a rank and perhaps that word. It fetches what they do not tell.
+    restore: Restore<T>,
+}
+
+impl<T: Value> Ranks<T> {
+    pub(super) fn record(&self, format: Format, place: Exp<u32>, x: T) -> Record {
+        let mut record = record::with_rank(Record::zeroed(), (self.of)(x));
+        (record[TIE], record[WORD]) = (place, (self.word)(x));
+        format.trim(record)
+    }
+
+    /// The element of `xs` that a record was made from.
+    pub(super) fn element_of(&self, format: Format, record: Record, xs: DynPull<T>) -> T {
+        let fetch = |is_wanted| element_if(is_wanted, xs, record[TIE].cast());
+        (self.restore)(record::rank(format.trim(record)), format.has_word.then_some(record[WORD]), &fetch)
+    }
+}
+
+fn first_word(value: impl Value) -> Exp<u32> {
+    to_words(value)[0]
+}
+
+fn is_one_word<T: Value>() -> bool {
+    size_of::<T::Host>() <= size_of::<u32>() && T::Host::record().fields.len() == 1
 }
 
 impl<K: SortKey> Comparer<K> {
     fn natural() -> Self {
-        let ranks = Ranks {
-            bits: K::BITS,
-            of: Rc::new(K::rank),
-            element: K::IS_EXACT.then(|| Rc::new(K::from_rank) as _),
-        };
+        let restore: Restore<K> = Rc::new(|rank, _, fetch| {
+            let key = K::from_rank(rank);
+            key.has_twin().select(fetch(key.has_twin()), key)
+        });
+        let ranks = Ranks { bits: K::BITS, of: Rc::new(K::rank), word: Rc::new(first_word), restore };
         Self { is_less: Rc::new(K::is_less), ranks: (K::BITS <= u64::BITS).then_some(ranks) }
     }
 }
 
 impl<T: Value> Comparer<T> {
     fn reversed(self) -> Self {
-        let ranks = self.ranks.map(|Ranks { bits, of, element }| {
+        let ranks = self.ranks.map(|Ranks { bits, of, word, restore }| {
             let mask = u64::MAX >> (u64::BITS - bits);
-            let element = element.map(|element| Rc::new(move |rank: Exp<u64>| element(rank ^ mask)) as _);
-            Ranks { bits, of: Rc::new(move |x| of(x) ^ mask), element }
+            let restore: Restore<T> = Rc::new(move |rank, word, fetch| restore(rank ^ mask, word, fetch));
+            Ranks { bits, of: Rc::new(move |x| of(x) ^ mask), word, restore }
         });
         Self { is_less: Rc::new(move |x, y| (self.is_less)(y, x)), ranks }
     }
@@ -138,10 +184,30 @@ impl<T: Value> Comparer<T> {
     /// The order of whatever has these keys.
     fn on<U: Value>(self, key: Rc<dyn Fn(U) -> T>) -> Comparer<U> {
         let ranks = self.ranks.map(|Ranks { bits, of, .. }| {
+            let restore: Restore<U> = Rc::new(|_, word, fetch| {
+                word.map_or_else(|| fetch(true.into()), |word| from_words([word].into_iter()))
+            });
             let key = key.clone();
-            Ranks { bits, of: Rc::new(move |x| of(key(x))), element: None }
+            Ranks { bits, of: Rc::new(move |x| of(key(x))), word: Rc::new(first_word), restore }
         });
         Comparer { is_less: Rc::new(move |x, y| (self.is_less)(key(x), key(y))), ranks }
+    }
+
+    /// The order of pairs by their first field.
+    fn with<V: Value>(self) -> Comparer<(T, V)> {
+        let ranks = self.ranks.map(|Ranks { bits, of, restore, .. }| {
+            let restore: Restore<(T, V)> = Rc::new(move |rank, word, fetch| {
+                let value = word.map_or_else(|| fetch(true.into()).1, |word| from_words([word].into_iter()));
+                (restore(rank, None, &|is_wanted| fetch(is_wanted).0), value)
+            });
+            Ranks {
+                bits,
+                of: Rc::new(move |(x, _)| of(x)),
+                word: Rc::new(|(_, value)| first_word(value)),
+                restore,
+            }
+        });
+        Comparer { is_less: Rc::new(move |(x, _), (y, _)| (self.is_less)(x, y)), ranks }
     }
 }
 
@@ -151,9 +217,11 @@ type Constants<'c> = &'c mut dyn Iterator<Item = ExpId>;
 #[derive(Clone)]
 pub struct Order<T> {
     /// The size of the ranks, if there are any.
-    pub(super) bits: Option<u32>,
+    bits: Option<u32>,
     /// Whether a rank tells the whole element, so that ties need not keep their order.
-    pub(super) is_exact: bool,
+    is_exact: bool,
+    /// Whether one word holds what a rank does not tell.
+    has_word: bool,
     /// The types of the closures that `bind` is made of.
     recipe: Vec<TypeId>,
     trace: Option<Rc<Trace>>,
@@ -164,7 +232,7 @@ impl<K: SortKey> Order<K> {
     pub(super) fn ascending() -> Self {
         let bits = (K::BITS <= u64::BITS).then_some(K::BITS);
         let (is_exact, bind) = (K::IS_EXACT && bits.is_some(), |_: Constants<'_>| Comparer::natural());
-        Self { bits, is_exact, recipe: vec![bind.type_id()], trace: None, bind: Rc::new(bind) }
+        Self { bits, is_exact, has_word: false, recipe: vec![bind.type_id()], trace: None, bind: Rc::new(bind) }
     }
 
     pub(super) fn descending() -> Self {
@@ -175,19 +243,40 @@ impl<K: SortKey> Order<K> {
 impl<T: Value> Order<T> {
     pub(super) fn by_key<K: SortKey>(key: Unary<T, K>) -> Self {
         let trace = trace_of(&key);
-        Self { trace, ..Order::ascending().then(false, move |keys, constants| keys.on((&key).bind(constants))) }
+        Self {
+            trace,
+            has_word: is_one_word::<T>(),
+            ..Order::ascending().then(false, move |keys, constants| keys.on((&key).bind(constants)))
+        }
     }
 
     pub(super) fn by(is_less: Binary<T, T, Exp<bool>>) -> Self {
         let trace = trace_of(&is_less);
         let bind =
             move |constants: Constants<'_>| Comparer { is_less: (&is_less).bind(constants), ranks: None };
-        Self { bits: None, is_exact: false, recipe: vec![bind.type_id()], trace, bind: Rc::new(bind) }
+        Self {
+            bits: None,
+            is_exact: false,
+            has_word: false,
+            recipe: vec![bind.type_id()],
+            trace,
+            bind: Rc::new(bind),
+        }
     }
 
     /// The order of pairs by their first field.
     pub(super) fn with<V: Value>(&self) -> Order<(T, V)> {
-        self.clone().then(false, |comparer, _| comparer.on(Rc::new(|(key, _)| key)))
+        Order { has_word: is_one_word::<V>(), ..self.clone().then(false, |comparer, _| comparer.with()) }
+    }
+
+    /// The records that a sort by rank needs, if there are ranks.
+    pub(super) fn format(&self, needs_indices: bool) -> Option<Format> {
+        let is_wide = self.bits? > u32::BITS;
+        Some(Format {
+            is_wide,
+            is_stable: needs_indices || !self.is_exact,
+            has_word: self.has_word && !is_wide,
+        })
     }
 
     fn then<U>(
@@ -196,9 +285,9 @@ impl<T: Value> Order<T> {
         f: impl Fn(Comparer<T>, Constants<'_>) -> Comparer<U> + 'static,
     ) -> Order<U> {
         self.recipe.push(f.type_id());
-        let Self { bits, is_exact, recipe, trace, bind } = self;
+        let Self { bits, is_exact, has_word, recipe, trace, bind } = self;
         let bind = Rc::new(move |constants: Constants<'_>| f(bind(constants), constants));
-        Order { bits, is_exact: is_exact && stays_exact, recipe, trace, bind }
+        Order { bits, is_exact: is_exact && stays_exact, has_word, recipe, trace, bind }
     }
 }
 

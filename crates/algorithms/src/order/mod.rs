@@ -1,10 +1,16 @@
 //! Sorts and selections of whole arrays, rows and segments.
 
 mod block;
+mod counting;
 mod general;
+mod hand;
 mod key;
 mod merge;
+mod output;
+mod record;
+mod scale;
 mod segments;
+mod split;
 mod tiles;
 mod top;
 
@@ -143,7 +149,7 @@ impl<'a, T: Element> Sorts<'a> for Segments<'a, T> {
     }
 }
 
-/// The [`Sorts`] of a whole array or a mutable view, in place. Each needs one copy as scratch.
+/// The [`Sorts`] of a whole array or a mutable view, in place. Each sorts into a new array, and copies that back.
 pub trait SortsInPlace<'a>: IntoViewMut<'a> + Sized {
     /// Puts the elements in ascending order.
     #[track_caller]

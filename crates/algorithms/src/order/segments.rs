@@ -5,9 +5,10 @@ use obsidian_array::{Array, Delayed, DeviceExt, IntoDelayed, ViewMut};
 use obsidian_ir::Result;
 use obsidian_lang::{Block, DynPull, Element, Exp, GlobalMut, Level, Pull, Sequential, Thread, Value};
 
-use super::block::{Record, sort_tiles};
+use super::block::sort_tiles;
 use super::key::Order;
 use super::merge::{merge_pass, passes};
+use super::output::Output;
 use super::tiles::{Entry, MIN_TILE, Source, Tiles, element, only, tile_len};
 use super::uninit;
 use crate::Traced;
@@ -37,12 +38,12 @@ pub(super) struct Lists<'a> {
 impl<'a> Lists<'a> {
     /// It also writes the elements that are in no segment to `out`.
     #[track_caller]
-    pub(super) fn new<T: Element, R: Record<T::Traced>>(
+    pub(super) fn new<T: Element, E: Element, O: Output<T::Traced, Arrays = Array<E>>>(
         xs: Delayed<'_, T>,
         offsets: Offsets<'a>,
-        out: ViewMut<'_, R::Element>,
+        out: &mut Array<E>,
     ) -> Result<Self> {
-        let (device, len, largest) = (xs.device(), xs.capacity(), tile_len::<R::Element>());
+        let (device, len, largest) = (xs.device(), xs.capacity(), tile_len::<E>());
         let sizes = [MIN_TILE, SIZES[0].min(largest), SIZES[1].min(largest), largest];
         let mut starts = [0; LISTS + 1];
         for list in 0..LISTS {
@@ -52,17 +53,17 @@ impl<'a> Lists<'a> {
         let (mut entries, mut tallies) = (uninit(device, starts[LISTS])?, device.zeros::<usize>(LONGEST + 1)?);
         let blocks = (offsets.len().max(len / 64).div_ceil(SURVEYED)).min(8 * device.info().processors);
 
-        let call = xs.call("list_segments", (offsets, sizes, R::HAS_INDEX)).keep_len_on_device();
-        call.arguments((out, &mut entries, &mut tallies, starts, blocks, offsets)).run(
+        let call = xs.call("list_segments", (offsets, sizes, O::HAS_INDEX)).keep_len_on_device();
+        call.arguments((O::arguments(out), &mut entries, &mut tallies, starts, blocks, offsets)).run(
             |grid,
              input,
              (),
-             (out, entries, tallies, starts, blocks, parameter): (GlobalMut<_>, _, _, _, _, _)| {
+             (out, entries, tallies, starts, blocks, parameter): (O::Params, _, _, _, _, _)| {
                 let (xs, offsets) = (input.xs, offsets.declare(parameter));
                 let survey = Survey { len: xs.len(), sizes, starts, entries, tallies };
                 // SAFETY: the two ends do not overlap, and each of their places belongs to one thread.
                 #[allow(unsafe_code)]
-                let out = unsafe { out.writer_unchecked() };
+                let write = |t: &mut Thread, place, index, x| unsafe { O::write(out, t, place, index, x) };
                 grid.distribute(blocks, |b, block| {
                     let bounds = offsets.zip(offsets.skip(1));
                     for_share(b, bounds, (block, blocks), |t, _, bounds| survey.add(t, bounds));
@@ -71,7 +72,7 @@ impl<'a> Lists<'a> {
                     for (start, outside) in
                         [(0.into(), xs.take(first)), (last.max(first), xs.skip(last.max(first)))]
                     {
-                        for_share(b, outside, (block, blocks), |t, i, x| out.write(t, start + i, R::of(i, x)));
+                        for_share(b, outside, (block, blocks), |t, i, x| write(t, start + i, i, x));
                     }
                 });
             },
@@ -93,18 +94,18 @@ impl<'a> Lists<'a> {
 
     /// Sorts every tile of `xs` into `out`.
     #[track_caller]
-    pub(super) fn sort_tiles<T: Element, R: Record<T::Traced>>(
+    pub(super) fn sort_tiles<T: Element, O: Output<T::Traced>>(
         &self,
         xs: Delayed<'_, T>,
         order: &Order<T::Traced>,
-        mut out: ViewMut<'_, R::Element>,
+        out: &mut O::Arrays,
     ) -> Result<()> {
         let source = Source::Short { offsets: self.offsets, is_sound: self.counts.slice(LISTS..=LISTS)? };
-        sort_tiles::<T, R>(xs.clone(), order, Tiles { size: self.sizes[0], source }, out.slice_mut(..)?)?;
+        sort_tiles::<T, O>(xs.clone(), order, Tiles { size: self.sizes[0], source }, out)?;
         for list in 0..LISTS {
             let is_used = self.sizes[list] < self.sizes[list + 1] || list + 1 == LISTS;
             if is_used && self.len > self.sizes[list] {
-                sort_tiles::<T, R>(xs.clone(), order, self.tiles(list, list)?, out.slice_mut(..)?)?;
+                sort_tiles::<T, O>(xs.clone(), order, self.tiles(list, list)?, out)?;
             }
         }
         Ok(())

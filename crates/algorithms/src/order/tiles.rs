@@ -152,6 +152,11 @@ pub(super) fn element<T: Value>(xs: DynPull<T>, index: Exp<usize>) -> T {
     only(xs.skip(index))
 }
 
+/// The element at `index` if it is wanted, and otherwise zero, for which no memory is read.
+pub(super) fn element_if<T: Value>(is_wanted: Exp<bool>, xs: DynPull<T>, index: Exp<usize>) -> T {
+    element(xs, is_wanted.select(index, obsidian_ir::MAX_LEN as usize))
+}
+
 /// The first element, or zero if there is none.
 pub(super) fn only<T: Value>(xs: DynPull<T>) -> T {
     xs.padded(1, T::zeroed()).first()

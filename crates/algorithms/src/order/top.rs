@@ -9,9 +9,10 @@ use obsidian_lang::{
     Block, DynPull, Element, Exp, GlobalMut, Length, Level, Pull, Push, Sequential, Value, Writer,
 };
 
-use super::key::{Comparer, Order};
+use super::block::Method;
+use super::key::{Order, Ranks};
 use super::tiles::{Tiles, element, tile_len};
-use super::{block, uninit};
+use super::uninit;
 use crate::Collectives;
 use crate::team::sort::{self, Word, with_word};
 
@@ -74,17 +75,24 @@ fn first_of_tiles<'a, T: Element>(
             #[allow(unsafe_code)]
             let (values, places) = unsafe { (values.writer_unchecked(), places.writer_unchecked()) };
             tiles.for_each(grid, parameters, |b, number, tile| {
-                let first = first_of_tile(b, tile.of(input.xs), &comparer, kept);
-                b.for_each(obsidian_lang::Bounded::new(k, kept), |t, i| {
-                    let (index, x) = first.at(i);
-                    values.write(t, number * k + i, x);
-                    let place = if indices.is_some() {
-                        element(earlier, tile.first() + index)
-                    } else {
-                        tile.offset + index
-                    };
-                    places.write(t, number * k + i, place);
-                });
+                let write = |t: &mut obsidian_lang::Thread, i: Exp<usize>, index: Exp<usize>, x| {
+                    t.when(i.lt(kept) & i.lt(k), |t| {
+                        values.write(t, number * k + i, x);
+                        let place = if indices.is_some() {
+                            element(earlier, tile.first() + index)
+                        } else {
+                            tile.offset + index
+                        };
+                        places.write(t, number * k + i, place);
+                    });
+                };
+                match comparer.ranks.clone().filter(|_| tiles.size >= 8 * kept) {
+                    Some(ranks) => {
+                        let first = first_of_tile(b, tile.of(input.xs), ranks, kept);
+                        b.for_each(kept, |t, i| write(t, i, first.at(i).0, first.at(i).1));
+                    }
+                    None => Method::new(order, true, tiles.size).sort(b, tile.of(input.xs), &comparer, &write),
+                }
             });
         },
     )?;
@@ -95,13 +103,10 @@ fn first_of_tiles<'a, T: Element>(
 fn first_of_tile<T: Value>(
     b: &mut Block,
     xs: obsidian_lang::BoundedPull<T>,
-    comparer: &Comparer<T>,
+    ranks: Ranks<T>,
     k: usize,
 ) -> Pull<(Exp<usize>, T)> {
     let size = xs.len().capacity().unwrap_or(1);
-    let Some(ranks) = comparer.ranks.clone().filter(|_| size >= 8 * k) else {
-        return block::sorted(b, xs, comparer, true);
-    };
     let (index_bits, padded) = (size.ilog2(), xs.padded(size, T::zeroed()));
     // Padding has the last rank and a later index, so it follows every element.
     let all = xs.map(move |x| (ranks.of)(x)).padded(size, u64::MAX >> (u64::BITS - ranks.bits));

@@ -4,6 +4,7 @@ pub(crate) mod compact;
 pub(crate) mod reduce;
 pub(crate) mod scan;
 pub(crate) mod sort;
+pub(crate) mod workspace;
 
 use std::rc::Rc;
 

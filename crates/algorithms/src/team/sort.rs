@@ -4,10 +4,16 @@
 
 use std::rc::Rc;
 
-use obsidian_lang::{Exp, Integer, Length, Number, Pull, Team, Value};
+use obsidian_lang::{Exp, Integer, Length, Number, Pull, Push, Team, Value};
 
 use super::to_capacity;
+use super::workspace::Workspace;
 use crate::SortKey;
+
+/// A comparison is copied into each step of a network in registers, so longer arrays get loops.
+pub(crate) const MAX_UNROLLED: usize = 128;
+/// The elements that a thread has in a round of those loops.
+pub(crate) const RUN: usize = 8;
 
 /// Which of its own element and its partner's a position keeps, given whether it is the higher.
 type Choice<T> = Rc<dyn Fn(T, T, Exp<bool>) -> T>;
@@ -169,13 +175,24 @@ pub(crate) fn with_indices<L: Team, T: Value>(
     is_less: impl Fn(T, T) -> Exp<bool> + 'static,
 ) -> Pull<(Exp<u32>, T)> {
     const PADDING: u32 = u32::MAX;
-    let choose = move |own: (Exp<u32>, T), other: (Exp<u32>, T), is_higher: Exp<bool>| {
+    let is_in_order = move |x: (Exp<u32>, T), y: (Exp<u32>, T)| {
         // Both partners ask the same question, so nothing is lost even if `is_less` is no order.
-        let is_earlier = own.0.lt(other.0);
-        let (earlier, later) = is_earlier.select((own, other), (other, own));
-        let overtakes = later.0.ne(PADDING).and(is_less(later.1, earlier.1));
-        (is_earlier ^ overtakes ^ is_higher).select(own, other)
+        let is_earlier = x.0.lt(y.0);
+        let (earlier, later) = is_earlier.select((x, y), (y, x));
+        is_earlier ^ later.0.ne(PADDING).and(is_less(later.1, earlier.1))
     };
-    let padded = padded(team, xs.enumerate().map(|(i, x)| (i.cast::<u32>(), x)), (PADDING.into(), T::zeroed()));
-    network(team, padded, Rc::new(choose))
+    let last = (PADDING.into(), T::zeroed());
+    let xs = padded(team, xs.enumerate().map(|(i, x)| (i.cast::<u32>(), x)), last);
+    if xs.len() <= MAX_UNROLLED {
+        return network(team, xs, Rc::new(move |x, y, is_higher| (is_in_order(x, y) ^ is_higher).select(x, y)));
+    }
+    let exchange = Rc::new(move |x, y| is_in_order(x, y).select((x, y), (y, x)));
+    // SAFETY: the length is a power of two, and each element is stored at its own index.
+    #[allow(unsafe_code)]
+    let sorted =
+        unsafe { Workspace::new(team, [xs.len() / RUN, RUN], (xs.len() as u32).into(), (last, exchange)) };
+    team.for_each(xs.len(), |t, i| sorted.store(t, i.cast(), xs.at(i)));
+    sorted.sort(team);
+    let sorted: Push<L, _> = Pull::range(xs.len()).per_thread(|t, i| sorted.load(t, i.cast()));
+    team.compute(sorted)
 }

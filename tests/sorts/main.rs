@@ -2,6 +2,7 @@
 
 mod known;
 mod parts;
+mod split;
 mod whole;
 
 use std::cmp::Ordering;

@@ -4,7 +4,7 @@ use crate::*;
 
 #[test]
 fn integers_sort_at_every_number_of_passes() -> Result<()> {
-    let lens = [0, 1, 2, 31, 4095, 4096, 4097, 8192, 8193, 12_289, 16_385, 20_001];
+    let lens = [0, 1, 2, 31, 4095, 4096, 4097, 8192, 8193, 12_289, 16_384, 16_385];
     for (len, keys) in lens.into_iter().zip(Keys::ALL.into_iter().cycle()) {
         let xs = keys.draw(len);
         let mut x = GPU.upload(&xs)?;

@@ -58,6 +58,11 @@ knobs! {
     ScanWords: [8, 16, 32], |_| 32;
     /// The same, in a softmax.
     SoftmaxWords: [8, 16, 32], |_| 32;
+    /// The most buckets that one level of a sort aims to split a part into.
+    SplitWays: [4, 256, 511], |_| 511;
+    /// How full a sort's last buckets are on average, in percent. The rest is for the error of a sample.
+    /// A bucket that overflows is sorted in pieces.
+    BucketFill: [50, 60, 70, 80, 250], |_| 60;
 }
 
 /// Each knob's value plus one, once it is known.

@@ -3,6 +3,7 @@
 #include <cub/version.cuh>
 
 #include "compactions.cuh"
+#include "device_sorts.cuh"
 #include "floors.cuh"
 #include "histograms.cuh"
 #include "reductions.cuh"
@@ -69,6 +70,14 @@ static const Entry ENTRIES[] = {
     {"histogram_256", "DeviceHistogram", 1, 0, on_floats<histogram_even<256>>, 256},
     {"histogram_4096", "DeviceHistogram", 1, 0, on_floats<histogram_even<4096>>, 4096},
 
+    {"sort_u32", "DeviceRadixSort", 1, 1, on_floats<sort_by_radix<u32>>},
+    {"sort_u32", "DeviceMergeSort", 1, 1, on_floats<sort_by_merges<u32>>, 0, 1 << 20},
+    {"sort_u64", "DeviceRadixSort", 2, 2, on_floats<sort_by_radix<uint64_t>>},
+    {"sort_u64", "DeviceMergeSort", 2, 2, on_floats<sort_by_merges<uint64_t>>, 0, 1 << 24},
+    {"sort_pairs", "DeviceRadixSort", 2, 2, on_floats<sort_pairs_by_radix>},
+    {"sort_pairs", "DeviceMergeSort", 2, 2, on_floats<sort_pairs_by_merges>, 0, 1 << 20},
+    {"sort_parts", "DeviceSegmentedSort", 1, 1, on_parts<sort_parts_by_size>},
+    {"sort_long_parts", "DeviceSegmentedRadixSort", 1, 1, on_parts<sort_parts_by_radix>},
     {"sum_rows", "DeviceSegmentedReduce, fixed", 1, 1, on_parts<sum_by_row_len>},
     {"sum_parts", "DeviceSegmentedReduce", 1, 1, on_parts<sum_by_offsets>},
     {"sum_parts", "ReduceByKey", 1, 1, on_parts<sum_by_keys>, 1},
@@ -117,6 +126,7 @@ static const Entry ENTRIES[] = {
     SCAN(4096, 256, 16, transposed), SCAN(4096, 128, 32, transposed), STRIPED_SCAN(4096, 512, 8),
     STRIPED_SCAN(4096, 256, 16),
 
+    SERIAL_SORT(8), MERGE(8, 2, 4, vectorised),
     MERGE(32, 8, 4, vectorised), MERGE(32, 4, 8, vectorised), MERGE(32, 2, 16, vectorised),
     MERGE(32, 4, 9, transposed), SERIAL_SORT(32),
     MERGE(128, 32, 4, vectorised), MERGE(128, 16, 8, vectorised), MERGE(128, 8, 16, vectorised),

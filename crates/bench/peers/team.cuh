@@ -12,7 +12,7 @@
 using u32 = uint32_t;
 
 // More than any peer needs, so that none has to ask CUB before its call.
-constexpr size_t SCRATCH_BYTES = 256 << 20;
+constexpr size_t SCRATCH_BYTES = size_t(5) << 29;
 
 // The rows or segments of an input. `Parts` in src/peers.rs has the same fields.
 struct Parts {

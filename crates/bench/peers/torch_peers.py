@@ -32,6 +32,7 @@ JOBS: dict[str, tuple[str, Callable[[torch.Tensor], torch.Tensor]]] = {
     "axpy_sum": ("eager", axpy_sum),
     "axpy_sum_compiled": ("compile", lambda rows: compiled_axpy_sum()(rows)),
 }
+FLOATS = {"Bf16": torch.bfloat16, "F32": torch.float32, "F64": torch.float64}
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Reply:
     has_result: bool
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1)
 def load(file: str) -> torch.Tensor:
     """Return the floats of a file, on the GPU."""
     return torch.from_file(file, size=Path(file).stat().st_size // 4, dtype=torch.float32).cuda()
@@ -74,17 +75,27 @@ def time_batch(call: Callable[[], object], calls: int) -> float:
     return float(start.elapsed_time(end)) * 1e3 / calls
 
 
+def order(kind: str, k: str = "") -> tuple[str, Callable[[torch.Tensor], torch.Tensor]]:
+    """Return what PyTorch calls an argsort or a top k, and the call that gives its indices."""
+    if kind == "argsort":
+        return "argsort", lambda rows: rows.argsort(dim=1, stable=True)
+    return "topk", lambda rows: rows.topk(int(k), dim=1).indices
+
+
 def answer(request: Request) -> Reply:
     """Time the job as `timing.rs` times the other contenders."""
-    name, job = JOBS[request.job]
+    # A job that gives indices is followed by its type of float, and by any k.
+    kind, *details = request.job.split()
+    name, job = order(kind, *details[1:]) if details else JOBS[kind]
     rows = load(request.input)[: request.len].view(-1, request.row_len)
+    rows = rows.to(FLOATS[details[0]]) if details else rows
     calls = 1
     for _ in range(3):
         calls = math.ceil(request.batch_us / max(time_batch(lambda: job(rows), calls), 1.0))
     us = statistics.median(time_batch(lambda: job(rows), calls) for _ in range(request.batches))
     is_fastest = request.to_beat is None or us < request.to_beat
     if is_fastest:
-        job(rows).cpu().numpy().tofile(request.output)
+        (rows.gather(1, job(rows)).float() if details else job(rows)).cpu().numpy().tofile(request.output)
     return Reply(f"PyTorch {torch.__version__.split('+')[0]} {name}", us, is_fastest)
 
 

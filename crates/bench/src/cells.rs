@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use clap::ValueEnum;
+use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
 
-use crate::{arrays, rest, rows, tiles};
+use crate::{arrays, rest, rows, sorts, tiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +20,7 @@ pub enum Suite {
     Collectives,
     /// The algorithms on whole arrays.
     Arrays,
-    /// The histograms of whole arrays, on keys that are not uniform.
+    /// Histograms, sorts and top k, on keys that are not uniform.
     Keys,
     /// The algorithms on rows and segments.
     Rows,
@@ -41,10 +42,14 @@ pub enum Work {
     Array(arrays::Case),
     Parts(rows::Case),
     Rest(rest::Case),
+    Sorts(sorts::Case),
 }
 
-pub static CELLS: LazyLock<Vec<Cell>> =
-    LazyLock::new(|| tiles::cells().chain(arrays::cells()).chain(rows::cells()).chain(rest::cells()).collect());
+pub static CELLS: LazyLock<Vec<Cell>> = LazyLock::new(|| {
+    chain!(tiles::cells(), arrays::cells(), rows::cells(), sorts::cells(), rest::cells())
+        .sorted_by_key(|cell| cell.suite as u8)
+        .collect()
+});
 
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,6 +11,7 @@ mod report;
 mod rest;
 mod rows;
 mod run;
+mod sorts;
 mod tiles;
 mod timing;
 mod torch;
@@ -100,6 +101,7 @@ fn main() -> Result<()> {
                 Work::Array(case) => case.peers(&peers)?,
                 Work::Parts(case) => case.peers(&peers)?,
                 Work::Rest(_) => continue,
+                Work::Sorts(case) => case.peers(&peers)?,
             };
         }
         println!("built {} on CUB {}", library.display(), peers.cub_version);

@@ -15,6 +15,7 @@ macro_rules! sources {
 const SOURCES: &[(&str, &str)] = sources![
     "peers.cu",
     "compactions.cuh",
+    "device_sorts.cuh",
     "floors.cuh",
     "histograms.cuh",
     "reductions.cuh",

@@ -15,7 +15,7 @@ use crate::memory::Pinned;
 use crate::peers::{Peer, Peers};
 use crate::record::{self, Record, Times};
 use crate::torch::Torch;
-use crate::{Args, arrays, report, rest, rows, tiles};
+use crate::{Args, arrays, report, rest, rows, sorts, tiles};
 
 /// What all the cells of a run share.
 pub struct Bench<'a> {
@@ -44,6 +44,7 @@ enum Prepared<'a> {
     Array(&'a arrays::Case),
     Parts(&'a rows::Case),
     Rest(&'a rest::Case),
+    Sorts(&'a sorts::Case),
 }
 
 /// Fails if any cell does, but only after trying them all.
@@ -74,6 +75,7 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
         Work::Array(case) => case.round_len() + 1,
         Work::Parts(_) => rows::ELEMENTS + 1,
         Work::Rest(_) => 1,
+        Work::Sorts(case) => case.room * case.words_in_an_element(),
     });
     let longest = longest.max().context("no cell is left to run")?;
     let draw = Draw { seed: args.seed, jitter: args.jitter };
@@ -93,6 +95,7 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
             Prepared::Array(case) => arrays::measure(&mut bench, &mut array_data, case),
             Prepared::Rest(case) => rest::measure(&bench, &mut rest_data, case),
             Prepared::Parts(case) => rows::measure(&mut bench, &mut row_data, case),
+            Prepared::Sorts(case) => sorts::measure(&mut bench, &mut row_data.torch, case),
         });
         let failures = match measured {
             Ok(Measured { times, elements, candidates, widths, failures }) => {
@@ -133,6 +136,7 @@ fn prepare<'a>(gpu: &Device, cell: &'a Cell, sweep: bool) -> Result<Prepared<'a>
         Work::Array(case) => Prepared::Array(case),
         Work::Rest(case) => Prepared::Rest(case),
         Work::Parts(case) => rows::compile(gpu, case).map(|()| Prepared::Parts(case))?,
+        Work::Sorts(case) => Prepared::Sorts(case),
     })
 }
 

@@ -9,8 +9,8 @@ use obsidian_gpu::{Device, Knob};
 
 use crate::cells::{CELLS, Work};
 use crate::draw::Draw;
-use crate::rows;
 use crate::timing::{FINAL_BATCHES, time};
+use crate::{rows, sorts};
 
 /// A choice must beat the value in use by this factor, so that noise does not change the table.
 const MARGIN: f64 = 1.005;
@@ -21,6 +21,8 @@ fn cells(knob: Knob) -> &'static [&'static str] {
         Knob::LagKib => &["scan 131072", "scan 0..20", "scan 0..2000"],
         Knob::ReduceWords => &["sum 1000", "sum 4096", "sum 131072"],
         Knob::ScanWords => &["scan 1000", "scan 4096", "scan 131072"],
+        Knob::SplitWays => &["sort_u32 2^20", "sort_u32 2^28"],
+        Knob::BucketFill => &["sort_u32 2^24", "sort_pairs 2^24", "sort_u32_normal 2^20"],
         Knob::SoftmaxWords => &["softmax 131072"],
     }
 }
@@ -45,6 +47,7 @@ fn best_choice(gpu: &Device, draw: Draw, knob: Knob) -> Result<usize> {
     for name in cells(knob) {
         let mut call = match work(name)? {
             Work::Parts(case) => rows::rehearsal(gpu, draw, &mut floats, case)?,
+            Work::Sorts(case) => sorts::rehearsal(gpu, draw, case)?,
             Work::Tiles(_) | Work::Array(_) | Work::Rest(_) => {
                 anyhow::bail!("the cell {name} cannot be timed alone")
             }

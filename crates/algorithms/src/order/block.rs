@@ -15,6 +15,9 @@ use crate::team::sort::{self, Word, with_word};
 /// Larger elements are fetched again from global memory once their order is known.
 const MAX_HELD_BYTES: usize = 16;
 
+/// Takes an element's place in the order, the index that it had, and the element.
+pub(super) type Sink<'s, T> = &'s dyn Fn(&mut Thread, Exp<usize>, Exp<usize>, T);
+
 /// How a tile is sorted.
 #[derive(Clone, Copy)]
 pub(super) enum Method {
@@ -45,13 +48,12 @@ impl Method {
         }
     }
 
-    /// Hands `f` each element's place in the order, the index that it had, and the element.
     pub(super) fn sort<T: Value>(
         self,
         b: &mut Block,
         xs: BoundedPull<T>,
         comparer: &Comparer<T>,
-        f: &dyn Fn(&mut Thread, Exp<usize>, Exp<usize>, T),
+        f: Sink<'_, T>,
     ) {
         let size = xs.len().capacity().unwrap_or(1);
         let (Self::Network(format) | Self::Counting(format), Some(ranks)) = (self, comparer.ranks.clone())

@@ -9,7 +9,7 @@ use crate::peers::{Peer, Peers};
 
 /// The bar of the geometric mean over the suite `arrays`.
 pub const MEAN_BAR: f64 = 1.4;
-const LOG_LENS: [u32; 5] = [12, 16, 20, 24, 28];
+pub const LOG_LENS: [u32; 5] = [12, 16, 20, 24, 28];
 const HISTOGRAMS: [Job; 2] = [Job::Histogram(256), Job::Histogram(4096)];
 
 #[derive(Clone, Copy, Debug)]

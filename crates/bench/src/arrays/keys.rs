@@ -43,6 +43,20 @@ impl Keys {
         });
     }
 
+    /// The same shapes over every `u64`, of which `convert` keeps the leading bits.
+    pub fn fill_integers<T: Send>(self, draw: Draw, keys: &mut [T], convert: impl Fn(u64) -> T + Sync) {
+        let (few, spacing) = (draw.first_rng().random::<[u64; 8]>(), u64::MAX / keys.len() as u64);
+        draw.fill(keys, |rng, i| {
+            convert(match self {
+                Self::Uniform => rng.random(),
+                Self::Sorted => i as u64 * spacing,
+                Self::Constant => few[0],
+                Self::Few => few[rng.random::<u32>() as usize % few.len()],
+                Self::Normal => ((rng.sample::<f64, _>(StandardNormal) + 8.0) * 2f64.powi(60)) as u64,
+            })
+        });
+    }
+
     #[cfg(test)]
     pub fn to_vec(self, seed: u64, len: usize) -> Vec<f32> {
         let mut keys = vec![f32::NAN; len];

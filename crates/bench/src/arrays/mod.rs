@@ -6,6 +6,6 @@ mod measure;
 mod ours;
 pub mod reference;
 
-pub use cases::{Case, MEAN_BAR, cells};
+pub use cases::{Case, LOG_LENS, MEAN_BAR, cells};
 pub use keys::Keys;
 pub use measure::{Data, measure};

@@ -12,7 +12,7 @@ pub const ELEMENTS: usize = 1 << 26;
 /// The bar of the geometric mean over the suite `rows`.
 pub const MEAN_BAR: f64 = 2.0;
 
-const ROWS: [Shape; 6] = [
+pub const ROWS: [Shape; 6] = [
     Shape::Rows(8),
     Shape::Rows(32),
     Shape::Rows(256),
@@ -20,7 +20,7 @@ const ROWS: [Shape; 6] = [
     Shape::Rows(4096),
     Shape::Rows(131_072),
 ];
-const RAGGED: [Shape; 3] = [Shape::UpTo(20), Shape::UpTo(2000), Shape::Pareto];
+pub const RAGGED: [Shape; 3] = [Shape::UpTo(20), Shape::UpTo(2000), Shape::Pareto];
 /// Those that nothing was tuned to.
 const WIDE: [Shape; 5] =
     [Shape::Rows(3), Shape::Rows(33), Shape::Rows(1001), Shape::Rows(50_257), Shape::Lopsided];

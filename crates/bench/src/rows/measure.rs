@@ -20,7 +20,7 @@ use crate::torch::Torch;
 pub struct Data {
     /// A cell takes the first so many.
     floats: Vec<f32>,
-    torch: Torch,
+    pub torch: Torch,
 }
 
 impl Data {

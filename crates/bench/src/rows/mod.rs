@@ -6,6 +6,6 @@ mod ours;
 mod reference;
 mod shape;
 
-pub use cases::{Case, ELEMENTS, MEAN_BAR, cells};
+pub use cases::{Case, ELEMENTS, MEAN_BAR, RAGGED, ROWS, cells};
 pub use measure::{Data, compile, measure, rehearsal};
-pub use shape::Uploaded;
+pub use shape::{Shape, Uploaded};

@@ -24,6 +24,7 @@ use super::output::Output;
 use super::record::{Format, Record, TIE};
 use super::tiles::element;
 use super::uninit;
+use crate::Knob;
 use crate::team::workspace::for_places;
 use pass::Share;
 use plan::{Classifier, Part, Plan};
@@ -35,9 +36,6 @@ pub(super) const MAX_LEN: usize = u32::MAX as usize - pass::TILE;
 /// The blocks of the counting pass for each processor: a few times what it can hold.
 const COUNTING_BLOCKS: usize = 8;
 
-/// How full a last bucket is on average. The rest is for the error of a sample.
-const FILL_PERCENT: usize = 60;
-
 /// The records of a level. If it is told that ties do not matter, they can be anything.
 type Records = Rc<dyn Fn(Exp<bool>) -> DynPull<Record>>;
 
@@ -48,8 +46,8 @@ pub(super) fn sort_rows<T: Element, O: Output<T::Traced>>(
     (order, format): (&Order<T::Traced>, Format),
     (count, len): (usize, usize),
 ) -> Result<O::Arrays> {
-    let last_size = buckets::CAPACITY * FILL_PERCENT / 100;
-    let mut sizes = bucket_sizes(len, last_size, MAX_BUCKETS - 1);
+    let last_size = buckets::CAPACITY * Knob::BucketFill.of(xs.device()) / 100;
+    let mut sizes = bucket_sizes(len, last_size, Knob::SplitWays.of(xs.device()));
     let level = |size| Split { format, total: count * len, size };
     let first = level(sizes.next().unwrap_or(last_size));
     let (mut planes, mut ends) = first.run(xs.clone(), order, Parts::Rows { count, len })?;

@@ -22,6 +22,7 @@ const WIDTH: usize = MAX_BUCKETS;
 const RUN: usize = 16;
 pub(super) const TILE: usize = WIDTH * RUN;
 
+type Words = SharedMut<Exp<u32>>;
 type Hand = hand::Hand<RUN>;
 
 /// A processor has two blocks, so that one computes while the other waits for memory.
@@ -96,7 +97,7 @@ impl Share {
         // SAFETY: the scan and the tickets give each slot of each thread its own place in the tile, and
         // only a bucket has a shift.
         #[allow(unsafe_code)]
-        let (owners, grouped, shifts): (SharedMut<Exp<u16>>, SharedMut<Exp<u32>>, SharedMut<Exp<u32>>) = unsafe {
+        let (owners, grouped, shifts): (SharedMut<Exp<u16>>, Words, Words) = unsafe {
             (
                 b.shared_uninit(TILE).unchecked(),
                 b.shared_uninit(TILE).unchecked(),
@@ -154,7 +155,7 @@ impl Share {
     }
 }
 
-fn new_counts(b: &mut Block) -> SharedMut<Exp<u32>> {
+fn new_counts(b: &mut Block) -> Words {
     b.shared(Pull::repeat_n(0u32, MAX_BUCKETS))
 }
 
@@ -164,7 +165,7 @@ fn index(bucket: Exp<u32>) -> Exp<usize> {
 
 /// A ticket for each record. Atomics on one count take turns, so a thread whose records all have one
 /// bucket, as sorted keys do, draws once.
-fn draw(t: &mut Thread, buckets: [Exp<u32>; RUN], counts: SharedMut<Exp<u32>>) -> [Exp<u32>; RUN] {
+fn draw(t: &mut Thread, buckets: [Exp<u32>; RUN], counts: Words) -> [Exp<u32>; RUN] {
     let ticket = |t: &mut Thread, bucket: Exp<u32>, count: usize| {
         (bucket << NUMBER_BITS) + counts.fetch_add(t, index(bucket), count as u32)
     };

@@ -6,7 +6,19 @@ use crate::*;
 
 #[test]
 fn rows_of_any_length_sort() -> Result<()> {
-    let shapes = [(0, 5), (70, 1), (70, 7), (70, 8), (9, 33), (3, 4095), (2, 4096), (3, 4097), (2, 8196)];
+    let shapes = [
+        (0, 5),
+        (70, 1),
+        (70, 7),
+        (70, 8),
+        (9, 33),
+        (2, 1024),
+        (2, 1025),
+        (3, 4095),
+        (2, 4096),
+        (3, 4097),
+        (2, 8196),
+    ];
     for ((count, len), keys) in shapes.into_iter().zip(Keys::ALL.into_iter().cycle()) {
         let xs = keys.draw(count * len);
         let wanted: Vec<_> = xs.chunks(len).flat_map(sorted).collect();
@@ -67,6 +79,8 @@ fn top_k_starts_the_descending_sort() -> Result<()> {
 fn top_k_copes_when_the_greatest_share_few_threads() -> Result<()> {
     let xs: Vec<_> = (0..1000).map(|i| (i % 256 * 1000 + i) as f32).collect();
     check_top(&xs, 1000, 32)?;
+    let crowded: Vec<_> = (0..1000).map(|i| if i / 4 % 64 < 31 { i } else { 0 } as f32).collect();
+    check_top(&crowded, 1000, 32)?;
     check_top(&[f32::NEG_INFINITY; 1000], 1000, 32)
 }
 
@@ -75,6 +89,7 @@ fn top_k_takes_wide_keys_and_refuses_too_many() -> Result<()> {
     let xs: Vec<_> = Keys::Skewed.draw(100).into_iter().map(|key| i64::from(key) << 32).collect();
     let x = GPU.upload(&xs)?;
     assert_eq!(x.top_k(5)?.1.to_vec()?, descending(&xs)[..5]);
+    assert_eq!(GPU.upload(&[i64::MIN; 100])?.top_k(5)?.1.to_vec()?, [0, 1, 2, 3, 4]);
     assert_error(x.rows(10).top_k(11), ErrorKind::Argument, "top 11 of 10");
     Ok(())
 }

@@ -2,14 +2,14 @@
 
 use obsidian_array::Delayed;
 use obsidian_compile::Options;
-use obsidian_ir::Result;
+use obsidian_ir::{Result, WARP_SIZE};
 use obsidian_lang::{Block, BoundedPull, Element, Exp, Length, Level, Thread, Value};
 
 use super::counting;
 use super::key::{Comparer, Order};
 use super::output::Output;
 use super::record::{self, Format, Record, TIE};
-use super::tiles::{Tiles, element};
+use super::tiles::{Source, Tiles, element};
 use crate::team::sort::{self, Word, with_word};
 
 /// Larger elements are fetched again from global memory once their order is known.
@@ -29,22 +29,29 @@ pub(super) enum Method {
 }
 
 impl Method {
-    pub(super) fn new<T: Value>(order: &Order<T>, needs_indices: bool, size: usize) -> Self {
-        match order.format(needs_indices) {
-            None => Self::Comparing,
-            // An exchange of lone words is two instructions, and any other at least six.
-            Some(format) if size >= if format.fields().count() == 1 { 512 } else { 256 } => {
-                Self::Counting(format)
-            }
-            Some(format) => Self::Network(Format { has_word: false, ..format }),
+    pub(super) fn new<T: Value>(order: &Order<T>, needs_indices: bool, tiles: Tiles<'_>) -> Self {
+        let Some(format) = order.format(needs_indices) else { return Self::Comparing };
+        // An exchange of lone words is two instructions, and any other at least six. A network pays for
+        // the padding of a segment too.
+        let least_counted = match (format.fields().count(), tiles.source) {
+            (1, Source::Rows { .. }) => 2048,
+            (1, _) => 512,
+            _ => 256,
+        };
+        if tiles.size >= least_counted {
+            Self::Counting(format)
+        } else {
+            Self::Network(Format { has_word: false, ..format })
         }
     }
 
-    pub(super) fn options(self, size: usize) -> Options {
-        match self {
-            Self::Comparing if size > sort::MAX_UNROLLED => Options::new().width(size / sort::RUN),
-            Self::Counting(format) => counting::options(format, size),
-            Self::Comparing | Self::Network(_) => Options::new(),
+    pub(super) fn options(self, Tiles { size, source }: Tiles<'_>) -> Options {
+        match (self, source) {
+            (Self::Comparing, _) if size > sort::MAX_UNROLLED => Options::new().width(size / sort::RUN),
+            (Self::Counting(format), _) => counting::options(format, size),
+            // Teams that share a warp would leave the loop over their tiles apart, which slows each shuffle.
+            (_, Source::Listed { .. }) => Options::new().width(WARP_SIZE),
+            _ => Options::new(),
         }
     }
 
@@ -100,8 +107,8 @@ pub(super) fn sort_tiles<T: Element, O: Output<T::Traced>>(
     tiles: Tiles<'_>,
     out: &mut O::Arrays,
 ) -> Result<()> {
-    let method = Method::new(order, O::HAS_INDEX, tiles.size);
-    let call = xs.call("sort_tiles", (order, tiles, O::HAS_INDEX)).options(method.options(tiles.size));
+    let method = Method::new(order, O::HAS_INDEX, tiles);
+    let call = xs.call("sort_tiles", (order, tiles, O::HAS_INDEX)).options(method.options(tiles));
     call.keep_len_on_device().closures(order).arguments((O::arguments(out), tiles)).run(
         |grid, input, comparer, (out, parameters): (O::Params, _)| {
             tiles.for_each(grid, parameters, |b, _, tile| {

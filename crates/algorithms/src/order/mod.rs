@@ -5,6 +5,7 @@ mod counting;
 mod general;
 mod hand;
 mod key;
+mod least;
 mod merge;
 mod output;
 mod record;

@@ -61,3 +61,7 @@ mod formulas {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/ahead-of-time.md")]
 mod ahead_of_time {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/sorting.md")]
+mod sorting {}

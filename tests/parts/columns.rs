@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Rows, then columns: on both sides of a batch, of a thread's run, of a run of runs and of a block.
 const SHAPES: [(usize, usize); 9] =
-    [(1, 1), (300, 1), (1, 129), (7, 3), (9, 128), (64, 5), (65, 130), (4096, 2), (4097, 3)];
+    [(1, 1), (300, 1), (1, 257), (7, 3), (9, 256), (64, 5), (65, 130), (4096, 2), (4097, 3)];
 
 #[test]
 fn an_operator_that_does_not_commute_keeps_its_order() -> Result<()> {

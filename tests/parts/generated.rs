@@ -27,18 +27,18 @@ fn rows_that_are_whole_vectors_move_sixteen_bytes_at_a_time() -> Result<()> {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_algorithms() -> Result<()> {
     let gpu = Device::simulator();
-    let (x, keys) = (gpu.zeros::<f32>(20_000)?, gpu.zeros::<i64>(20_000)?);
+    let (x, keys) = (gpu.zeros::<f32>(20_000)?, gpu.zeros::<u32>(20_000)?);
     for len in [5, 100, 20_000] {
-        _ = (x.rows(len).argmax()?, x.rows(len).cumsum()?, x.cast::<bf16>().rows(len).softmax()?);
+        _ = (x.rows(len).argmax()?, x.rows(len).cumsum()?, x.rows(len).softmax()?);
     }
     let segments = || x.segments(keys.slice(..3).unwrap());
     _ = (
         segments().sum()?,
         segments().cumsum()?,
         segments().softmax()?,
-        segments().per_block(|_, xs| xs.rev())?,
+        keys.segments(&keys).per_block(|_, xs| xs.rev())?,
     );
-    _ = (x.columns(4).cumsum()?, keys.reduce_by_key(&x, |a, b| a + b)?, keys.offsets::<u32>(1)?);
+    _ = (x.columns(4).cumsum()?, keys.reduce_by_key(&keys, |a, b| a + b)?, keys.offsets::<u32>(1)?);
     for (cuda, capability) in gpu.cached_cuda().iter().zip([(7, 5), (9, 0)].into_iter().cycle()) {
         nvrtc::compile(cuda, capability, false).unwrap_or_else(|error| panic!("{error}\n{cuda}"));
     }

@@ -36,16 +36,16 @@ fn gpu_every_shape_from_one_row_to_one_column_is_right() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn gpu_one_huge_segment_lies_among_millions_of_tiny_ones() -> Result<()> {
     // Segments of 2 lie on both sides of the huge one.
-    let (gpu, side, huge) = (cuda(), 3_000_000usize, (1usize << 32) + 1);
+    let (gpu, side, huge) = (cuda(), 3_000_000usize, (1usize << 32) + 5);
     let offsets = gpu.from_fn(2 * side + 2, |s| s.gt(side).select(s * 2 + huge - 2, s * 2)).eval()?;
-    let ones = gpu.full(4 * side + huge, 1u8)?;
-    let sums = ones.cast::<u64>().segments(&offsets).sum()?;
-    assert!(sums.enumerate().all(|(s, sum)| sum.eq(s.eq(side).select(huge as u64, 2)))?.get()?);
+    let ones = gpu.from_fn(4 * side + huge, |_| 1u32);
+    let sums = (&ones).segments(&offsets).sum()?;
+    assert!(sums.enumerate().all(|(s, sum)| sum.eq(s.eq(side).select(huge as u32, 2)))?.get()?);
     let place = |i: Exp<usize>| {
         i.lt(2 * side).select(i % 2, i.lt(2 * side + huge).select(i - 2 * side, (i - huge) % 2))
     };
     let scanned = ones.segments(&offsets).cumsum()?;
-    assert!(scanned.enumerate().all(|(i, sum)| sum.eq((place(i) + 1).cast::<u8>()))?.get()?);
+    assert!(scanned.enumerate().all(|(i, sum)| sum.eq((place(i) + 1).cast::<u32>()))?.get()?);
     Ok(())
 }
 

@@ -93,6 +93,7 @@ fn a_softmax_gives_nothing_to_minus_infinity() -> Result<()> {
 fn half_floats_are_added_as_f32() -> Result<()> {
     let ones = gpu().full(10_000, f16::ONE)?;
     assert_same(ones.rows(5000).sum(), &[f16::from_f32(5000.0); 2]);
+    assert_same(ones.rows(5000).softmax(), &[f16::from_f32(1.0 / 5000.0); 10_000]);
     let sums = ones.rows(5000).cumsum()?.to_vec()?;
     assert_eq!([7047, 7048, 7050, 9999].map(|i| sums[i].to_f32()), [2048.0, 2048.0, 2052.0, 5000.0]);
     Ok(())

@@ -9,7 +9,7 @@ use obsidian_lang::{DynPull, Element, Exp, Integer, Level, Prefix, Sequential, T
 use super::Offset;
 use super::reduction::restarting;
 use crate::team::reduce::Reducer;
-use crate::whole::{Tiling, heads, scan_on_grid};
+use crate::whole::{Tiling, heads, partition_point, scan_on_grid};
 
 type Traced<T> = <T as Element>::Traced;
 
@@ -138,11 +138,7 @@ fn offsets<O: Offset>(keys: obsidian_array::Delayed<'_, usize>, count: usize) ->
                 "keys must not decrease, and must be below their count",
             );
             t.when(i.lt(offsets), |t| {
-                let halve = |_: &mut Thread, (low, high): (Exp<usize>, Exp<usize>)| {
-                    let middle = low + (high - low) / 2;
-                    keys.at(middle).lt(i).select((middle + 1, high), (low, middle))
-                };
-                let (offset, _) = t.iterate_while((0usize, keys.len()), |(low, high)| low.lt(high), halve);
+                let offset = partition_point(t, 0.into(), keys.len(), &|middle| keys.at(middle).lt(i));
                 t.assert(offset.cast::<O>().cast::<usize>().eq(offset), "an offset does not fit its type");
                 out.write(t, i, offset.cast::<O>());
             });

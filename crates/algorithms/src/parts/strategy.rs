@@ -37,7 +37,7 @@ pub(super) const PROBES: usize = 16;
 /// The rows of a column that one thread combines.
 pub(super) const COLUMN_RUN: usize = 64;
 /// The threads of a block that works on columns.
-pub(super) const COLUMN_WIDTH: usize = 128;
+pub(super) const COLUMN_WIDTH: usize = 256;
 
 /// The most elements of `T` in so many bytes, as a power of two. Narrow ones fill a register all the same.
 pub(super) fn fitting<T>(bytes: usize) -> usize {

@@ -21,6 +21,7 @@ pub use reduce::Reductions;
 pub use scan::Scans;
 pub(crate) use scan::on_grid as scan_on_grid;
 pub use scatter::Scatters;
+pub(crate) use search::partition_point;
 pub use search::{Searches, Side};
 
 type Traced<T> = <T as Element>::Traced;

@@ -54,15 +54,26 @@ pub(super) fn position<T: Number>(
     side: Side,
 ) -> Exp<usize> {
     let precedes = |x: Exp<T>, y: Exp<T>| x.lt(y) | (x.eq(x) & y.ne(y));
-    let halve = |_: &mut Thread, (start, end): (Exp<usize>, Exp<usize>)| {
-        let middle = (start + end) / 2;
+    partition_point(t, 0.into(), sorted.len(), &|middle| {
         // Unlike `at`, this read needs no check.
         let x = sorted.skip(middle).padded(1, T::ZERO).first();
-        let is_before = match side {
+        match side {
             Side::Left => precedes(x, needle),
             Side::Right => !precedes(needle, x),
-        };
-        is_before.select((middle + 1, end), (start, middle))
+        }
+    })
+}
+
+/// The first index in `start..end` that fails `is_before`, or `end`. Those that pass come first.
+pub(crate) fn partition_point(
+    t: &mut Thread,
+    start: Exp<usize>,
+    end: Exp<usize>,
+    is_before: &dyn Fn(Exp<usize>) -> Exp<bool>,
+) -> Exp<usize> {
+    let halve = |_: &mut Thread, (start, end): (Exp<usize>, Exp<usize>)| {
+        let middle = (start + end) / 2;
+        is_before(middle).select((middle + 1, end), (start, middle))
     };
-    t.iterate_while((Exp::from(0usize), sorted.len()), |(start, end)| start.lt(end), halve).0
+    t.iterate_while((start, end), |(start, end)| start.lt(end), halve).0
 }

@@ -11,6 +11,7 @@ use crate::parts::reduction::restarting;
 use crate::parts::strategy::RUNS;
 use crate::team::reduce::Reducer;
 use crate::team::scan::{Kind, Scanner};
+use crate::whole::partition_point;
 
 type Index = Exp<usize>;
 
@@ -104,11 +105,7 @@ impl Tile {
 
     /// The segment of an element that has one, by a search.
     fn segment_of(self, t: &mut Thread, index: Index) -> Index {
-        let halve = |_: &mut Thread, (low, high): Cut| {
-            let middle = low + (high - low) / 2;
-            self.offset(middle + 1).le(index).select((middle + 1, high), (low, middle))
-        };
-        t.iterate_while((self.first.0, self.next.0), |(low, high)| low.lt(high), halve).0
+        partition_point(t, self.first.0, self.next.0, &|segment| self.offset(segment + 1).le(index))
     }
 
     /// The elements, counted within the tile, that the segments of this step and the next one cover.

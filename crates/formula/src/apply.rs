@@ -83,7 +83,9 @@ impl Formula {
     ) -> Result<[R; N]> {
         if self.fields.len() != N {
             let error = refusal(format!("the formula has {} fields, not {N}", self.fields.len()));
-            return Err(error.help("`fields` splits a tuple, and the `_tuple` methods take one whole"));
+            return Err(error.help(
+                "`fields` splits a tuple, and the `_tuple` methods take one whole; if `f` is no function, `f(x, y)` is a tuple",
+            ));
         }
         let values: Vec<_> = values.into_iter().collect();
         let names: Vec<_> = values.iter().map(|&(name, _)| name).collect();

@@ -76,8 +76,8 @@ functions! {
     Exp exp ["exp"] "exp(u)",
     Exp2 exp2 ["exp2"] "exp2(u) * log(2)",
     Log ln ["log", "ln"] "1 / u",
-    Log2 log2 ["log2"] "1 / (u * log(2))",
-    Log10 log10 ["log10"] "1 / (u * log(10))",
+    Log2 log2 ["log2", "log₂"] "1 / (u * log(2))",
+    Log10 log10 ["log10", "log₁₀"] "1 / (u * log(10))",
     Sqrt sqrt ["sqrt", "√"] "0.5 / sqrt(u)",
     Abs abs ["abs"] "2 * step_at(0, u) - 1",
     Floor floor ["floor"] "0",
@@ -111,8 +111,9 @@ impl Binary {
             Self::Multiply => ("*", ["v", "u"]),
             Self::Divide => ("/", ["1 / v", "-(u / v / v)"]),
             Self::Power => ("pow", ["v * u^(v - 1)", "u^v * log(u)"]),
-            Self::Min => ("min", ["step_at(u, v)", "1 - step_at(u, v)"]),
-            Self::Max => ("max", ["step_at(v, u)", "1 - step_at(v, u)"]),
+            // These skip a NaN, so `u` is compared with the result instead of `v`.
+            Self::Min => ("min", ["step_at(u, min(u, v))", "1 - step_at(u, min(u, v))"]),
+            Self::Max => ("max", ["step_at(max(u, v), u)", "1 - step_at(max(u, v), u)"]),
             Self::Atan2 => ("atan2", ["v / (u^2 + v^2)", "-u / (u^2 + v^2)"]),
             Self::StepAt => ("step_at", ["0", "0"]),
         }

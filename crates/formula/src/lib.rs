@@ -113,5 +113,8 @@ fn check_is_variable(name: &str) -> Result<()> {
             refusal(format!("`{name}` is built in, so it cannot be a variable")).help("choose another name")
         );
     }
+    if tokens::token(&mut { name }) != Ok(tokens::Token::Name(name)) {
+        return Err(refusal(format!("{name:?} is not the name of a variable")));
+    }
     Ok(())
 }

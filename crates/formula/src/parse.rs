@@ -11,12 +11,12 @@
 //!
 //! A `def` is expanded where it is called, and a tuple is a list of terms, so neither is a term.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use crate::functions::{Binary, Builtin, Unary, constant};
 use crate::graph::{Graph, Id, Term, TooLarge};
-use crate::tokens::{Token, spaces, token};
+use crate::tokens::{Token, is_raised_letter, is_space, spaces, token};
 use crate::{Formula, ParseError};
 
 /// A term for each field of a tuple, or just one.
@@ -45,8 +45,9 @@ struct Parser<'t> {
     open_brackets: usize,
     depth: usize,
     graph: Graph,
-    /// By their names in lower case.
-    definitions: HashMap<String, Rc<Definition>>,
+    definitions: HashMap<&'t str, Rc<Definition>>,
+    /// Those that the bodies of the definitions have.
+    free_variables: HashSet<String>,
     /// Those of the `def` that is being read.
     parameters: Option<Vec<&'t str>>,
 }
@@ -66,6 +67,7 @@ pub(crate) fn parse(text: &str) -> Parsed<Formula> {
         depth: 0,
         graph: Graph::default(),
         definitions: HashMap::new(),
+        free_variables: HashSet::new(),
         parameters: None,
     };
     parser.advance();
@@ -85,6 +87,11 @@ impl<'t> Parser<'t> {
     /// Whether a line break outside any bracket comes before the next token.
     fn is_on_new_line(&self) -> bool {
         self.follows_line_break && self.open_brackets == 0
+    }
+
+    /// Whether the next token has a space before it and none after, as the sign in `sin -x` has.
+    fn is_prefix(&self) -> bool {
+        self.text[..self.start].ends_with(is_space) && !self.text[self.end..].starts_with(is_space)
     }
 
     fn is_at_def(&self) -> bool {
@@ -122,6 +129,8 @@ impl<'t> Parser<'t> {
                 "; decimals take a point, and a tuple takes brackets"
             }
             Token::Symbol('=') => "; write only the right side of an equation",
+            Token::Symbol('_') => "; write a number with no separators",
+            Token::Symbol(c) if is_raised_letter(c) => "; write this power with `^`",
             Token::Number(_) => "; a number is a factor only at the front, or after `*`",
             _ => "",
         };
@@ -148,7 +157,7 @@ impl<'t> Parser<'t> {
     }
 
     fn definition(&mut self) -> Parsed<()> {
-        let (name, mut parameters) = (self.new_name(&[])?, Vec::new());
+        let (at, name, mut parameters) = (self.start, self.new_name(&[])?, Vec::new());
         self.expect('(', "`(` and the parameters")?;
         while parameters.is_empty() || self.take(',') {
             parameters.push(self.new_name(&parameters)?);
@@ -161,7 +170,11 @@ impl<'t> Parser<'t> {
             return Err(self.expected("`;` or a line break, and then a formula"));
         }
         self.parameters = None;
-        self.definitions.insert(name.to_lowercase(), Rc::new(Definition { parameters: count, body }));
+        self.free_variables.extend(body.variables().into_iter().map(String::from));
+        if self.free_variables.contains(name) {
+            return Err(self.error(at, format!("`{name}` is used before its `def` is complete")));
+        }
+        self.definitions.insert(name, Rc::new(Definition { parameters: count, body }));
         Ok(())
     }
 
@@ -175,7 +188,7 @@ impl<'t> Parser<'t> {
     }
 
     fn function(&self, name: &str) -> Option<Function> {
-        let defined = self.definitions.get(&name.to_lowercase()).cloned().map(Function::Defined);
+        let defined = self.definitions.get(name).cloned().map(Function::Defined);
         defined.or_else(|| Builtin::named(name).map(Function::Builtin))
     }
 
@@ -230,11 +243,11 @@ impl<'t> Parser<'t> {
 
     /// Every recursion passes through here.
     fn power(&mut self) -> Parsed<Fields> {
-        self.depth += 1;
         if self.depth > Formula::MAX_NESTING {
             let message = format!("brackets, functions and powers can nest {} deep", Formula::MAX_NESTING);
             return Err(self.error(self.start, message));
         }
+        self.depth += 1;
         let mut fields = self.atom()?;
         if let (at, Token::Raised(exponent)) = (self.start, self.token) {
             let exponent = self.number(exponent)?;
@@ -311,9 +324,11 @@ impl<'t> Parser<'t> {
         let arguments = match self.token {
             Token::Symbol('(' | '[') => self.bracketed()?,
             Token::Symbol('^') | Token::Raised(_) => {
-                return Err(
-                    self.error(self.start, format!("write the power after the argument, as in `{name}(x)^2`"))
-                );
+                let advice = format!("write a power after the argument, as in `{name}(x)^2`");
+                return Err(self.error(self.start, advice + ", and an inverse by its name, such as `asin`"));
+            }
+            Token::Symbol(sign @ ('+' | '-')) if name != "√" && (sign == '+' || !self.is_prefix()) => {
+                return Err(self.error(at, format!("`{name}` is a function, so it needs an argument")));
             }
             _ => vec![self.signed(|parser| parser.implied_product(false))?],
         };

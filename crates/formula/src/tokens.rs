@@ -1,7 +1,7 @@
 //! The words of a formula, in each of the ways that people type them.
 
 use winnow::ascii::{digit0, digit1};
-use winnow::combinator::{alt, opt};
+use winnow::combinator::{alt, not, opt};
 use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{any, one_of, take_while};
@@ -23,6 +23,10 @@ pub(crate) enum Token<'t> {
 /// Beside Unicode's white space, the invisible characters that come along with pasted text.
 pub(crate) fn is_space(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200B}'..='\u{200F}' | '\u{2060}'..='\u{2062}' | '\u{AD}' | '\u{FEFF}')
+}
+
+pub(crate) fn is_raised_letter(c: char) -> bool {
+    matches!(c, 'ʰ'..='ʸ' | 'ˠ'..='ˤ' | 'ᴬ'..='ᵡ' | 'ᶛ'..='ᶿ' | 'ⁱ' | 'ⁿ')
 }
 
 pub(crate) fn spaces<'t>(text: &mut &'t str) -> Result<&'t str, EmptyError> {
@@ -57,9 +61,10 @@ fn raised(text: &mut &str) -> Result<f64, EmptyError> {
 }
 
 fn name<'t>(text: &mut &'t str) -> Result<&'t str, EmptyError> {
-    let is_letter = |c: char| (c.is_alphabetic() && c != 'π') || c == '_';
+    let is_letter = |c: char| (c.is_alphabetic() && c != 'π' && !is_raised_letter(c)) || c == '_';
     let is_part = |c: char| is_letter(c) || matches!(c, '0'..='9' | '₀'..='₉' | '\u{300}'..='\u{36F}');
-    alt(("√", "π", (one_of(is_letter), take_while(0.., is_part)).take())).parse_next(text)
+    // The rest of `1_000` is no name.
+    alt(("√", "π", (not(('_', digit1)), one_of(is_letter), take_while(0.., is_part)).take())).parse_next(text)
 }
 
 fn symbol(text: &mut &str) -> Result<char, EmptyError> {

@@ -28,7 +28,9 @@ fn text_as_people_type_it() {
         ("2(a, b) + sin((c, d))", "(2*a + sin(c), 2*b + sin(d))"),
         ("def f(x, y) := x^2 + y; def g(y) := f(y, a); g(x) + f(y, x)", "x^2 + a + (y^2 + x)"),
         ("def f(x) = (x\n + 1)\r\n-f((a, b))", "(-(a + 1), -(b + 1))"),
-        ("DEF F(X) := X + 1; f(x)", "x + 1"),
+        ("DEF F(X) := X + 1; F(x)", "x + 1"),
+        ("def v(t) := 2t; def T(t) := t; V - v(x) + V T(y)", "V - 2*x + V*y"),
+        ("sin -x + √-y + log₂ z + log₁₀(w)", "sin(-x) + sqrt(-y) + log2(z) + log10(w)"),
         ("def slope(t) := diff(t^3, t); slope(2y)", "3*(2*y)^2"),
         ("diff(x^2 y + cos(3x), (x, y))", "(y*(2*x) - 3*sin(3*x), x^2)"),
     ] {
@@ -57,6 +59,14 @@ fn an_error_points_at_its_column() {
         ("def sin(x) := x; 1", 5, "already has a meaning"),
         ("def f(x) := x", 14, "and then a formula"),
         ("sin^2(x)", 4, "`sin(x)^2`"),
+        ("sin⁻¹(x)", 4, "`asin`"),
+        ("Exp + x", 1, "needs an argument"),
+        ("def f(t) := t; f - 1", 16, "needs an argument"),
+        ("x + log-1", 5, "needs an argument"),
+        ("def f(t) := f(t); f(x)", 5, "used before"),
+        ("def g(t) := h(t); def h(t) := t; g(x)", 23, "used before"),
+        ("1_000", 2, "no separators"),
+        ("eˣ", 2, "with `^`"),
         ("(1, 2) + (1, 2, 3)", 8, "tuples of 2 and 3"),
         ("((1, 2), 3)", 1, "cannot hold a tuple"),
         ("diff(x, 2x)", 1, "name of a variable"),
@@ -73,11 +83,11 @@ fn an_error_points_at_its_column() {
 #[test]
 fn text_past_a_limit_is_refused() {
     let nested = |open: &str, depth| format!("{}x{}", open.repeat(depth), ")".repeat(depth));
-    parse(&nested("(", Formula::MAX_NESTING - 1));
+    parse(&nested("(", Formula::MAX_NESTING));
     let doubling: String = (1..60).map(|k| format!("def f{k}(x) := f{0}(f{0}(x));", k - 1)).collect();
     for (text, cause) in [
         (nested("(", 30_000), "nest 64 deep"),
-        (nested("sin(", 64), "nest 64 deep"),
+        (nested("sin(", 65), "nest 64 deep"),
         ("x^".repeat(30_000), "nest 64 deep"),
         ("sin ".repeat(10_000), "nest 64 deep"),
         ("é".repeat(40_000), "65536 bytes"),
@@ -113,6 +123,13 @@ fn every_derivative_agrees_with_a_difference_quotient() {
 }
 
 #[test]
+fn a_derivative_follows_the_operand_that_is_not_nan() {
+    for text in ["max(x, y)", "max(y, x)", "min(x, y)", "min(y, x)"] {
+        assert_eq!(parse(text).diff("x").unwrap().eval([("x", 2.0), ("y", f64::NAN)]), Ok(1.0), "{text}");
+    }
+}
+
+#[test]
 fn values_are_given_by_name() {
     let formula = parse("(b/a, e^0 + a)");
     assert_eq!(formula.variables(), ["a", "b"]);
@@ -121,6 +138,7 @@ fn values_are_given_by_name() {
     assert_eq!((first.to_string(), first.eval([("b", 1.0)])), ("b/-0.5".into(), Ok(-2.0)));
     for (result, cause) in [
         (formula.eval([("a", 1.0), ("b", 1.0)]), "has 2 fields"),
+        (first.eval([("b ", 1.0)]), "not the name of a variable"),
         (first.eval([("B", 1.0)]), "`b` has no value"),
         (first.eval([("b", 1.0), ("b", 2.0)]), "given twice"),
         (first.eval([("b", 1.0), ("e", 2.0)]), "`e` is built in"),

@@ -59,6 +59,33 @@ fn nvrtc_rehearses_on_arrays_that_no_host_could_hold() -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_bundles_serve_numbers_that_would_fold() -> Result<()> {
+    let work = |gpu: &Device, k: u32| {
+        let (xs, mut ys) = (iota(gpu, 20)?, gpu.zeros::<u32>(2)?);
+        gpu.for_each(2, |_, i| ys.set(i, xs.at(i + k as usize)))?;
+        ys.map(|y| (y * k + k) / (k + 1)).eval()?.to_vec()
+    };
+    let gpu = Bundle::build(&[Architecture::sm(80)], |gpu| work(gpu, 1).map(drop))?.simulator();
+    for k in 0..9 {
+        assert_eq!(work(&gpu, k)?, [k, k + 1].map(|y| (y * k + k) / (k + 1)));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_bundles_serve_every_length_between_those_rehearsed() -> Result<()> {
+    let sorted = |gpu: &Device, len: usize| iota(gpu, len as u32)?.rev().sorted()?.to_vec();
+    let rehearse = |gpu: &Device| Bundle::lengths(20).try_for_each(|len| sorted(gpu, len).map(drop));
+    let gpu = Bundle::build(&[Architecture::sm(80)], rehearse)?.simulator();
+    for len in 0..=20 {
+        assert_eq!(sorted(&gpu, len)?, Vec::from_iter(0..len as u32));
+    }
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn gpu_runs_from_a_bundle() -> Result<()> {
     let (major, minor) = Device::cuda(0)?.info().capability;

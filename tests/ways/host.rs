@@ -149,6 +149,22 @@ fn a_struct_of_parameters_goes_there_and_back() -> Result<()> {
 }
 
 #[test]
+fn a_failure_elsewhere_is_left_for_the_next_wait() -> Result<()> {
+    let gpu = gpu();
+    let mark = Kernel::new("mark", |grid: &mut Grid, both: [GlobalMut<Exp<i32>>; 2]| {
+        grid.for_each(1, |t, i| both.iter().for_each(|array| array.store(t, i, 1)))
+    })?;
+    let (mut first, mut second, mut mirror) = ([0], [0], Mirrored::new(&gpu, vec![3])?);
+    gpu.zeros::<i32>(3)?.map(|x| 1 / x).eval()?;
+    gpu.run_with(&mark, &mut [&mut first[..], &mut second[..]])?;
+    gpu.map_slice(&mut second, |x| x + 1)?;
+    mirror.view_mut()?.update(|x| x + 1)?;
+    assert_eq!((first, second, mirror.into_vec()?), ([1], [2], vec![4]));
+    assert_error(gpu.check(), Fault, "division by zero");
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn gpu_maps_a_long_slice() -> Result<()> {
     let mut xs: Vec<u32> = (0..(1 << 26) + 3).collect();

@@ -194,3 +194,12 @@ fn own_indices_need_no_check_and_move_16_bytes_at_a_time() -> Result<()> {
     assert!(!cuda.contains("failure") && cuda.matches("Pack<float, 4>*").count() >= 3, "{cuda}");
     Ok(())
 }
+
+#[test]
+fn a_write_outside_any_closure_is_an_error() -> Result<()> {
+    let mut ys = iota(&gpu(), 3)?;
+    ys.set(0, 5);
+    assert_error(ys.to_vec(), Build, "only inside the closure");
+    assert_eq!(ys.to_vec()?, [0, 1, 2]);
+    Ok(())
+}

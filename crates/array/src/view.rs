@@ -91,6 +91,11 @@ impl<'a, T: Element> View<'a, T> {
         T::fill_from_bytes(elements, |bytes| self.region.read(bytes))
     }
 
+    /// The same, but it fails only for a launch that the elements depend on.
+    pub(crate) fn copy_back(self, elements: &mut [T]) -> Result<()> {
+        T::fill_from_bytes(elements, |bytes| self.region.read_alone(bytes))
+    }
+
     /// A copy in a new array, on this device or any other. Within one GPU it does not wait, unless
     /// it changes device while a check on the elements is outstanding.
     pub fn copy_to(self, device: &Device) -> Result<Array<T>> {

@@ -122,11 +122,12 @@ struct Facts {
 pub struct Exps {
     nodes: IndexSet<Node, FxBuildHasher>,
     facts: Vec<Facts>,
+    pub(crate) is_as_written: bool,
 }
 
 impl Default for Exps {
     fn default() -> Self {
-        let mut exps = Self { nodes: IndexSet::default(), facts: Vec::new() };
+        let mut exps = Self { nodes: IndexSet::default(), facts: Vec::new(), is_as_written: false };
         exps.constant(Ty::Bool, 0);
         exps.constant(Ty::Bool, 1);
         exps
@@ -138,6 +139,11 @@ impl Exps {
     pub fn clear(&mut self) {
         self.nodes.truncate(ExpId::TRUE.index() + 1);
         self.facts.truncate(self.nodes.len());
+    }
+
+    /// From now on, [`Exps::add`] folds only constants, and checks that are sure to hold.
+    pub fn keep_as_written(&mut self) {
+        self.is_as_written = true;
     }
 
     /// The number of nodes. Every handle's index is less.

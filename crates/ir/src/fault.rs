@@ -42,7 +42,7 @@ impl Fault {
             FaultKind::OutOfRange => (
                 // An index that wrapped below zero reads better with its sign.
                 format!("index {} is out of range for an array of {b} elements", a as i64),
-                "guard the read with `select` or `when`, or clamp the index with `min`".into(),
+                "guard the access with `when` or `select`, or clamp the index with `min`".into(),
             ),
             FaultKind::DivisionByZero => {
                 ("integer division by zero".into(), "guard it: `d.eq(0).select(0, n / d)`".into())

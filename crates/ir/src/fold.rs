@@ -22,6 +22,9 @@ impl Exps {
             return self.constant(self.result_type(node), bits);
         }
         let node = self.canonical(node);
+        if self.is_as_written && !matches!(node, Node::Check { .. }) {
+            return self.intern(node);
+        }
         let simpler = match node {
             Node::Const(..) | Node::Var(_) | Node::Read { .. } => None,
             Node::Check { condition, value } => (condition.holds == ExpId::TRUE).then_some(value),

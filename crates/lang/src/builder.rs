@@ -35,6 +35,8 @@ pub(crate) struct Context {
 pub(crate) struct Builder {
     /// Differs between kernels, so that a handle from another is caught.
     pub(crate) generation: u64,
+    /// Whether this is the one that serves outside any kernel.
+    pub(crate) is_idle: bool,
     pub(crate) program: Program,
     pub(crate) context: Context,
     error: Option<Error>,
@@ -47,7 +49,7 @@ pub(crate) struct Builder {
 
 thread_local! {
     /// Outside any kernel this is a builder that nobody finishes.
-    static BUILDER: Rc<RefCell<Builder>> = Rc::new(RefCell::new(Builder::new("", Location::caller())));
+    static BUILDER: Rc<RefCell<Builder>> = Rc::new(RefCell::new(Builder { is_idle: true, ..Builder::new("", Location::caller()) }));
 }
 
 // The generic functions here are instantiated thousands of times in a user's crate. So each leaves all
@@ -160,7 +162,8 @@ pub(crate) fn record(name: &str, line: SourceLine, f: impl FnOnce()) -> Result<P
 }
 
 /// Like [`record`], for a few expressions that are recorded often: the builder's memory is used
-/// again, and `finish` only borrows the program.
+/// again, and `finish` only borrows the program. Folding waits for the replay, so that the values of
+/// constants do not decide which kernel a closure needs.
 pub(crate) fn record_aside<R, T>(
     line: SourceLine,
     f: impl FnOnce() -> R,
@@ -241,6 +244,7 @@ impl Builder {
     fn new(name: &str, line: SourceLine) -> Self {
         Self {
             generation: next_generation(),
+            is_idle: false,
             program: Program {
                 name: name.into(),
                 line,
@@ -263,6 +267,7 @@ impl Builder {
     /// Becomes a new builder, but keeps the arena's memory.
     fn restart(&mut self, line: SourceLine) {
         self.program.exps.clear();
+        self.program.exps.keep_as_written();
         let Program { signature, arrays, faults, body, .. } = &mut self.program;
         (*signature, *arrays, *faults, *body) = Default::default();
         (self.program.line, self.generation, self.steps) = (line, next_generation(), 0);

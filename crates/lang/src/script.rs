@@ -49,6 +49,11 @@ pub fn generation() -> u64 {
     builder::with(|builder| builder.generation)
 }
 
+/// Whether no kernel, closure or script is being traced.
+pub fn is_idle() -> bool {
+    builder::with(|builder| builder.is_idle)
+}
+
 fn any_length() -> Exp<usize> {
     Exp::from_id(builder::exps(|exps| exps.var_in(Ty::U64, Range::below(MAX_LEN + 1)).exp()))
 }

@@ -154,14 +154,9 @@ impl Ledger {
             }
         }
 
-        let mut note = |error: &Error| {
-            if self.unreported.iter().all(|other| other.line() != error.line()) {
-                self.unreported.push_back(error.clone());
-            }
-        };
-        unseen.iter().for_each(&mut note);
-        let mut errors = BTreeMap::<usize, Error>::new();
-        for (slot, launch) in self.pending.drain(..).enumerate() {
+        unseen.iter().for_each(|error| self.note(error));
+        let (mut errors, mut pending) = (BTreeMap::<usize, Error>::new(), std::mem::take(&mut self.pending));
+        for (slot, launch) in pending.drain(..).enumerate() {
             let failure = match &launch.graph {
                 Some(records) => graphs[&Arc::as_ptr(records)].clone(),
                 None => launch.has_record.then(|| own.next()).flatten().flatten(),
@@ -169,12 +164,20 @@ impl Ledger {
             // A check that fails on spoiled input is a symptom, so the cause takes its place.
             let cause = launch.sources.iter().find_map(|source| errors.get(source));
             let cause = cause.or(unseen.as_ref().filter(|_| launch.is_watched)).cloned();
-            if let Some(error) = cause.or_else(|| failure.inspect(&mut note)) {
+            if let Some(error) = cause.or_else(|| failure.inspect(|error| self.note(error))) {
                 errors.insert(slot, error);
             }
         }
+        self.pending = pending;
         std::mem::take(&mut self.verdicts).get_or_init(|| errors);
         Ok(())
+    }
+
+    /// Keeps an error for a later [`report`](Ledger::report).
+    pub(crate) fn note(&mut self, error: &Error) {
+        if self.unreported.iter().all(|other| other.line() != error.line()) {
+            self.unreported.push_back(error.clone());
+        }
     }
 
     /// Returns `wanted`, or else the first unreported failure.

@@ -63,7 +63,8 @@ impl<'a> Job<'a> {
                 return Err(Error::new(
                     ErrorKind::Argument,
                     "an array that is written overlaps another argument",
-                ));
+                )
+                .help("use one view for both, or write to another array"));
             }
         }
         Ok(())
@@ -121,6 +122,12 @@ impl Device {
         let queue = &mut *self.queue();
         let own = queue.capture.as_mut().filter(|(thread, _)| *thread == std::thread::current().id());
         own.map_or(&mut queue.callers, |(_, capture)| capture).failure.get_or_insert_with(|| error.clone());
+    }
+
+    /// Keeps an error for the next wait, for a caller that cannot return it.
+    #[doc(hidden)]
+    pub fn report_later(&self, error: &Error) {
+        self.queue().ledger.note(error);
     }
 
     fn being_captured(&self, task: &str) -> Error {

@@ -33,6 +33,14 @@ pub(crate) enum Owner<'a> {
     },
 }
 
+/// Which failures a read takes off the device's list of those to report.
+#[derive(Clone, Copy)]
+enum Reports {
+    Any,
+    Own,
+    Nothing,
+}
+
 impl<'a> Region<'a> {
     /// The number of bytes.
     #[inline]
@@ -113,28 +121,34 @@ impl<'a> Region<'a> {
     /// If they come from a launch that failed, every read returns that failure. Otherwise a read
     /// returns what [`Device::check`] would.
     pub fn read(self, into: &mut [u8]) -> Result<()> {
-        self.download(into, true)
+        self.download(into, Reports::Any)
+    }
+
+    /// Like [`read`](Region::read), but it leaves the failures of other work to a later wait.
+    pub fn read_alone(self, into: &mut [u8]) -> Result<()> {
+        self.download(into, Reports::Own)
     }
 
     /// Like [`read`](Region::read), for a caller that cannot return the error. It leaves every failure
     /// to be reported by a later wait, and makes a capture fail.
     pub fn peek(self, into: &mut [u8]) -> Result<()> {
-        self.download(into, false)
+        self.download(into, Reports::Nothing)
     }
 
-    fn download(self, into: &mut [u8], reports: bool) -> Result<()> {
+    fn download(self, into: &mut [u8], reports: Reports) -> Result<()> {
         self.check_len(into.len())?;
         let device = self.device();
         let mut queue = match reports {
-            true => device.settled_queue("read an array")?,
-            false => {
+            Reports::Any | Reports::Own => device.settled_queue("read an array")?,
+            Reports::Nothing => {
                 device.settled_queue("wait for a length").inspect_err(|error| device.spoil_capture(error))?
             }
         };
         let failure = self.memory().map(|memory| memory.state.lock().written().map(Status::failure));
-        match failure.transpose()?.flatten() {
-            failure if reports => queue.ledger.report(failure)?,
-            failure => failure.map_or(Ok(()), Err)?,
+        match (failure.transpose()?.flatten(), reports) {
+            (None, Reports::Own | Reports::Nothing) => {}
+            (Some(failure), Reports::Nothing) => return Err(failure),
+            (failure, Reports::Any | Reports::Own) => queue.ledger.report(failure)?,
         }
         // SAFETY: the region is live and as long as the slice, and the queue is held.
         unsafe { device.backend().read(into, self.span.address) }

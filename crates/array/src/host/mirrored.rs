@@ -55,7 +55,7 @@ impl<T: Element> Mirrored<T> {
     /// The elements on the host. If a launch that changed them has failed, this returns its error.
     pub fn host(&mut self) -> Result<&[T]> {
         if self.newer == Some(Side::Device) {
-            self.twin.copy_to_slice(&mut self.host)?;
+            self.twin.view()?.copy_back(&mut self.host)?;
             self.newer = None;
             self.copies.downloads += 1;
         }
@@ -79,7 +79,7 @@ impl<T: Element> Mirrored<T> {
         self.twin.view()
     }
 
-    /// The elements on the device, to change. Call it again whenever a graph changes them.
+    /// The elements on the device, to change. Call it before each replay of a graph that changes them.
     pub fn view_mut(&mut self) -> Result<ViewMut<'_, T>> {
         self.view()?;
         self.newer = Some(Side::Device);

@@ -73,7 +73,7 @@ impl<'s> Staging<'s> {
 
     fn mutable<T: Element>(&mut self, elements: &'s mut [T]) -> Result<()> {
         let (len, buffer) = (elements.len(), self.device.upload(elements)?.buffer);
-        let copy_back: CopyBack<'s> = Box::new(|region| View::new(region).copy_to_slice(elements));
+        let copy_back: CopyBack<'s> = Box::new(|region| View::new(region).copy_back(elements));
         self.array(len, Staged::Uploaded(buffer, Some(copy_back)))
     }
 

@@ -69,7 +69,7 @@ impl Pipeline {
         let bytes = self.piece_bytes.min(self.device.info().memory_bytes / (4 * MAX_LANES));
         let len = (bytes / size_of::<T>()).max(1);
         if elements.len() <= len {
-            return mapped(&self.device.upload(elements)?, 0, &f)?.copy_to_slice(elements);
+            return mapped(&self.device.upload(elements)?, 0, &f)?.view()?.copy_back(elements);
         }
         let lanes = self.lanes(elements.len().div_ceil(len), len * size_of::<T>())?;
         let (pieces, failure) =

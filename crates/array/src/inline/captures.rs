@@ -4,10 +4,10 @@ use std::any::TypeId;
 use std::cell::RefCell;
 use std::panic::Location;
 
-use obsidian_ir::{Error, Result};
+use obsidian_ir::{Error, Result, SourceLine};
 use obsidian_lang::script::{self, Slot};
 use obsidian_lang::{Element, Exp, IntoValue, fusion};
-use obsidian_runtime::{Held, Region};
+use obsidian_runtime::{Device, Held, Region};
 
 use crate::{Array, View, ViewMut};
 
@@ -93,11 +93,7 @@ fn capture<'a, T: Element>(
     let slot = CAPTURES.with_borrow_mut(|captures| {
         let Some(captures) = captures.as_mut().filter(|captures| captures.generation == script::generation())
         else {
-            return Err(Error::build(
-                line,
-                "only the closure of `gpu.for_each` can use an array from around it",
-            )
-            .help("make it a parameter of the kernel, or hand it to the closure by `with`"));
+            return Err(misplaced(view?.device(), line));
         };
         let view = view?;
         let identity = (view.device().id(), view.region.address(), view.len(), TypeId::of::<T>());
@@ -111,6 +107,18 @@ fn capture<'a, T: Element>(
         Ok(slot)
     });
     slot.unwrap_or_else(|error| Slot::new::<T::Traced>(Some(fusion::refuse(error)), line))
+}
+
+fn misplaced(device: &Device, line: SourceLine) -> Error {
+    if !script::is_idle() {
+        return Error::build(line, "only the closure of `gpu.for_each` can use an array from around it")
+            .help("make it a parameter of the kernel, or hand it to an array's closure by `with`");
+    }
+    let error = Error::build(line, "`at` and `set` work only inside the closure of `gpu.for_each`")
+        .help("on the host, take a slice, and use `to_vec` or `copy_from_slice`");
+    // No kernel is being built, so there is none to refuse.
+    device.report_later(&error);
+    error
 }
 
 macro_rules! reads {

@@ -95,7 +95,7 @@ impl Shelf {
                 source.kernel.name, self.architecture.sm
             );
             Error::new(ErrorKind::Unavailable, message)
-                .help("make the same call in `Bundle::build`, on arrays of this length and alignment")
+                .help("make the same call in `Bundle::build`, with these lengths, alignments and numbers")
         })
     }
 }
@@ -127,6 +127,12 @@ impl Bundle {
             Ok(Arc::new(Shelf { architecture, cubins: std::mem::take(&mut *cubins.lock()) }))
         });
         Ok(Self { cuda_major, shelves: shelves.collect::<Result<_>>()? })
+    }
+
+    /// The lengths to rehearse an algorithm with, so that it has a form for each length up to `most`.
+    pub fn lengths(most: usize) -> impl Iterator<Item = usize> {
+        let around_powers = (0..usize::BITS).flat_map(|k| [1 << k, (1 << k) + 1]);
+        around_powers.filter(move |&len| len < most).chain([most])
     }
 
     /// The number of kernels, over all the architectures.

@@ -85,6 +85,30 @@ fn a_sort_of_many_segments_can_be_captured() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_graph_that_sorts_recovers_from_a_failure() -> Result<()> {
+    let gpu = Device::auto()?;
+    let (x, mut offsets) = (gpu.upload(&[2u32, 0, 1])?, gpu.upload(&[0, -1])?);
+    let ((graph, (y, top)), line) =
+        (gpu.capture(|| Ok((x.segments(&offsets).sorted()?, x.top_k(1)?.0)))?, line!());
+    assert_error(top.to_vec(), ErrorKind::Argument, "has not been written");
+    graph.launch()?;
+    assert_error(y.to_vec(), ErrorKind::Fault, "be negative");
+    let blamed = y.to_vec().unwrap_err().line().unwrap();
+    assert!(blamed.file() == file!() && blamed.line().abs_diff(line) <= 1, "{blamed}");
+    offsets.copy_from_slice(&[0, 3])?;
+    graph.launch()?;
+    assert_eq!((y.to_vec()?, top.to_vec()?), (vec![0, 1, 2], vec![2]));
+    Ok(())
+}
+
+#[test]
+fn there_may_be_no_rows_of_any_length() -> Result<()> {
+    let none = Device::auto()?.zeros::<u32>(0)?;
+    assert!(none.rows(usize::MAX).sorted()?.is_empty() && none.rows(usize::MAX).top_k(1)?.0.is_empty());
+    Ok(())
+}
+
 fn check_lack_of_scratch(gpu: &Device) -> Result<()> {
     let len = gpu.info().memory_bytes / size_of::<u32>() * 3 / 5;
     let mut x = gpu.from_fn(len, |i| !i.cast::<u32>()).eval()?;

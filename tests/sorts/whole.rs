@@ -105,7 +105,8 @@ fn a_length_stays_on_the_device() -> Result<()> {
     let x = gpu.upload(&xs)?;
     let (graph, (y, order)) = gpu.capture(|| {
         let odd = x.filter(|x| (x % 2).eq(1))?;
-        Ok((odd.sorted()?, odd.argsort_descending()?))
+        // A zip waits, unless it can tell that both have one length.
+        Ok((odd.sorted()?.zip_with(&odd, |y, _| y).eval()?, odd.argsort_descending()?))
     })?;
     graph.launch()?;
     let odd: Vec<_> = xs.into_iter().filter(|x| x % 2 == 1).collect();

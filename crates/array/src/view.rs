@@ -168,7 +168,7 @@ impl<'a, T: Element> ViewMut<'a, T> {
     }
 }
 
-fn same_len(from: usize, to: usize) -> Result<()> {
+pub(crate) fn same_len(from: usize, to: usize) -> Result<()> {
     if from != to {
         let error = Error::new(ErrorKind::Argument, format!("cannot copy {from} elements over {to}"));
         return Err(error.help("slice the longer side"));

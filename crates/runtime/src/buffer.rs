@@ -53,15 +53,6 @@ impl Buffer {
 
     /// A buffer that neither the host nor a kernel can read until all of it is written at once.
     pub fn unwritten(device: &Device, bytes: usize) -> Result<Self> {
-        Self::allocate(device, bytes, None)
-    }
-
-    /// A buffer that holds whatever its memory last held, and that can be read and changed all the same.
-    pub fn arbitrary(device: &Device, bytes: usize) -> Result<Self> {
-        Self::allocate(device, bytes, Some(Status::Good))
-    }
-
-    fn allocate(device: &Device, bytes: usize, status: Option<Status>) -> Result<Self> {
         let memory = device.info().memory_bytes;
         if bytes > memory {
             let message = format!("cannot allocate {bytes} bytes on {device}, which has {memory} in all");
@@ -69,7 +60,20 @@ impl Buffer {
                 Error::new(ErrorKind::OutOfMemory, message).help("work through the data in smaller parts")
             );
         }
-        Ok(Self::new(device, device.pool().take(bytes)?, bytes, status))
+        Ok(Self::new(device, device.pool().take(bytes)?, bytes, None))
+    }
+
+    /// A buffer that holds whatever its memory last held, and that can be read and changed all the same.
+    ///
+    /// One that is made during [`Device::capture`] is a result of that graph: it cannot be read before
+    /// a launch, and no launch depends on what the last one left in it.
+    pub fn arbitrary(device: &Device, bytes: usize) -> Result<Self> {
+        let buffer = Self::unwritten(device, bytes)?;
+        match &mut device.queue().capture {
+            Some((thread, capture)) if *thread == std::thread::current().id() => capture.adopt(&buffer.0),
+            _ => buffer.0.state.lock().status = Some(Status::Good),
+        }
+        Ok(buffer)
     }
 
     pub(crate) fn new(device: &Device, block: Block, len: usize, status: Option<Status>) -> Self {

@@ -45,6 +45,12 @@ impl Capture {
         self.record(device, job, work)
     }
 
+    /// Counts new memory as written by the graph, however its kernels use it.
+    pub(crate) fn adopt(&mut self, memory: &Arc<Memory>) {
+        self.uses
+            .insert(memory.span.address, Use { memory: memory.clone(), is_needed: false, is_written: true });
+    }
+
     /// For a capture of the caller's, whose launches nobody sees. What it writes counts as written.
     pub(crate) fn record_callers(
         &mut self,

@@ -48,7 +48,10 @@ impl<'a, T: Element> Job<'a, T> {
 
     #[track_caller]
     pub(super) fn sorted(self, order: &Order<T::Traced>) -> Result<Array<T>> {
-        self.directly::<Elements>(order)?.map_or_else(|| self.merged::<_, Elements>(order, order), Ok)
+        match self.directly::<Elements>(order)? {
+            Some(sorted) => Ok(sorted),
+            None => self.merged::<_, Elements>(order, order),
+        }
     }
 
     #[track_caller]
@@ -68,7 +71,10 @@ impl<'a, T: Element> Job<'a, T> {
             let error = Error::new(ErrorKind::Argument, message).at(Location::caller());
             return Err(error.help("give `sorted_with` the indices as its values"));
         }
-        self.directly::<Both>(order)?.map_or_else(|| self.merged::<_, Both>(order, &order.with()), Ok)
+        match self.directly::<Both>(order)? {
+            Some(sorted) => Ok(sorted),
+            None => self.merged::<_, Both>(order, &order.with()),
+        }
     }
 
     /// The sorted keys, and the values in the same order.
@@ -159,25 +165,22 @@ impl<'a, T: Element> Job<'a, T> {
             return Ok(out);
         }
 
-        // A length that is on the device is the end of one segment.
-        let ends = self.xs.has_len_on_device().then(|| {
-            let call = self.xs.clone().call("ends", ()).keep_len_on_device();
-            call.run(|_, input, (), ()| Pull::range(2).map(move |end| end * input.xs.len()))
-        });
-        let ends = ends.transpose()?;
-        let offsets = match (self.shape, &ends) {
-            (Shape::Segments(offsets), _) => offsets,
-            (_, ends) => usize::erased(ends.as_ref().expect("the host knows any other shape").slice(..)?),
+        let ends;
+        let offsets = match self.shape {
+            Shape::Segments(offsets) => offsets,
+            // A length that is on the device is the end of one segment.
+            _ => {
+                let call = self.xs.clone().call("ends", ()).keep_len_on_device();
+                ends = call.run(|_, input, (), ()| Pull::range(2).map(move |end| end * input.xs.len()))?;
+                usize::erased(ends.slice(..)?)
+            }
         };
         let lists = Lists::new::<T, E, O>(self.xs.clone(), offsets, &mut out)?;
-        lists.sort_tiles::<T, O>(self.xs, order, &mut out)?;
+        lists.sort_tiles::<T, O>(self.xs.clone(), order, &mut out)?;
         if lists.may_merge() {
             lists.merge(merging, out.into_view_mut()?, uninit(device, total)?.into_view_mut()?)?;
         }
-        match &ends {
-            Some(ends) => out.with_len_on_device(ends.slice(1..)?.copy_to(device)?.into_scalar()?),
-            None => Ok(out),
-        }
+        self.xs.lend_len(out)
     }
 }
 

@@ -53,7 +53,7 @@ impl<'a> Lists<'a> {
         let (mut entries, mut tallies) = (uninit(device, starts[LISTS])?, device.zeros::<usize>(LONGEST + 1)?);
         let blocks = (offsets.len().max(len / 64).div_ceil(SURVEYED)).min(8 * device.info().processors);
 
-        let call = xs.call("list_segments", (offsets, sizes, O::HAS_INDEX)).keep_len_on_device();
+        let call = xs.call("list_segments", (offsets, sizes, O::HAS_INDEX)).blame_caller().keep_len_on_device();
         call.arguments((O::arguments(out), &mut entries, &mut tallies, starts, blocks, offsets)).run(
             |grid,
              input,
@@ -150,7 +150,7 @@ impl<'a> Lists<'a> {
 const RESIDENT: usize = 1 << 16;
 /// The segments that a block looks at in one step.
 const SURVEYED: usize = 1024;
-const PAST_THE_END: &str = "the segments' offsets must not decrease, nor pass the end of the array";
+const PAST_THE_END: &str = "the offsets of segments must not decrease, be negative or pass the end";
 
 /// Runs `f` on a block's share of the elements, with their indices.
 fn for_share<T: Value>(

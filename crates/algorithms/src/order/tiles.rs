@@ -80,7 +80,7 @@ enum Fit {
 impl<'a> Tiles<'a> {
     /// Tiles of at most `size`, and no larger than a row needs.
     pub(super) fn of_rows(count: usize, len: usize, stride: usize, size: usize) -> Self {
-        Self { size: size.min(len.next_power_of_two()), source: Source::Rows { count, len, stride } }
+        Self { size: size.min(len).next_power_of_two(), source: Source::Rows { count, len, stride } }
     }
 
     fn fit(self) -> Option<Fit> {

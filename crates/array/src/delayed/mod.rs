@@ -177,6 +177,14 @@ impl<'a, T: Element> Delayed<'a, T> {
         self.len.count.is_some()
     }
 
+    /// Gives the expression's length, which can be on the device, to an array as long as its capacity.
+    #[track_caller]
+    pub fn lend_len<U: Element>(&self, mut array: Array<U>) -> Result<Array<U>> {
+        crate::view::same_len(array.try_len()?, self.capacity())?;
+        array.count = self.len.count.map(crate::Scalar::kept).transpose()?;
+        Ok(array)
+    }
+
     /// The number of elements, or the expression's error. It waits only if the length is on the device.
     pub fn try_len(&self) -> Result<usize> {
         self.node.as_ref().map_err(Error::clone)?;

@@ -46,7 +46,9 @@ impl<'a, T: Element> Rows<'a, T> {
             }
             let rest = total % stride;
             if (1..len).contains(&rest) {
-                let message = format!("cannot split {total} elements into rows of {len}: {rest} are left over");
+                let apart = if stride == len { String::new() } else { format!(" that begin {stride} apart") };
+                let message =
+                    format!("cannot split {total} elements into rows of {len}{apart}: {rest} are left over");
                 return refuse(message, "`slice` the array, or use `segments`");
             }
             Ok(Matrix { xs, count: total.div_ceil(stride), len, stride })

@@ -89,13 +89,13 @@ fn a_sort_of_many_segments_can_be_captured() -> Result<()> {
 fn a_graph_that_sorts_recovers_from_a_failure() -> Result<()> {
     let gpu = Device::auto()?;
     let (x, mut offsets) = (gpu.upload(&[2u32, 0, 1])?, gpu.upload(&[0, -1])?);
-    let ((graph, (y, top)), line) =
-        (gpu.capture(|| Ok((x.segments(&offsets).sorted()?, x.top_k(1)?.0)))?, line!());
+    let line = line!() + 1;
+    let (graph, (y, top)) = gpu.capture(|| Ok((x.segments(&offsets).sorted()?, x.top_k(1)?.0)))?;
     assert_error(top.to_vec(), ErrorKind::Argument, "has not been written");
     graph.launch()?;
     assert_error(y.to_vec(), ErrorKind::Fault, "be negative");
     let blamed = y.to_vec().unwrap_err().line().unwrap();
-    assert!(blamed.file() == file!() && blamed.line().abs_diff(line) <= 1, "{blamed}");
+    assert_eq!((blamed.file(), blamed.line()), (file!(), line));
     offsets.copy_from_slice(&[0, 3])?;
     graph.launch()?;
     assert_eq!((y.to_vec()?, top.to_vec()?), (vec![0, 1, 2], vec![2]));

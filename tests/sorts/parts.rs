@@ -131,7 +131,7 @@ fn bad_offsets_fail_the_launch() -> Result<()> {
     let x = gpu.upload(&Keys::Uniform.draw(100))?;
     for offsets in [&[0, 90, 0, 90, 0, 90, 0, 90][..], &[0, 5, 2, 7], &[0, 101], &[-1, 4], &[101]] {
         let found = x.segments(&gpu.upload::<i32>(offsets)?).sorted()?;
-        assert_error(found.to_vec(), ErrorKind::Fault, "offsets of segments must not");
+        assert_error(found.to_vec(), ErrorKind::Fault, "offsets of segments must not decrease");
     }
     assert_eq!(x.segments(&gpu.upload(&[100])?).sorted()?.to_vec()?, x.to_vec()?);
     Ok(())

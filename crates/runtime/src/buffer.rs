@@ -69,9 +69,9 @@ impl Buffer {
     /// a launch, and no launch depends on what the last one left in it.
     pub fn arbitrary(device: &Device, bytes: usize) -> Result<Self> {
         let buffer = Self::unwritten(device, bytes)?;
-        match &mut device.queue().capture {
-            Some((thread, capture)) if *thread == std::thread::current().id() => capture.adopt(&buffer.0),
-            _ => buffer.0.state.lock().status = Some(Status::Good),
+        match device.queue().own_capture() {
+            Some(capture) => capture.adopt(&buffer.0),
+            None => buffer.0.state.lock().status = Some(Status::Good),
         }
         Ok(buffer)
     }

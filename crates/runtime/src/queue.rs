@@ -76,10 +76,10 @@ impl Device {
     pub(crate) fn submit(&self, job: Job<'_>, work: impl FnOnce(Hidden) -> Result<()>) -> Result<()> {
         job.check(self)?;
         let queue = &mut *self.queue();
-        match &mut queue.capture {
-            Some((thread, capture)) if *thread == std::thread::current().id() => {
-                return capture.record_own(self, job, work);
-            }
+        if let Some(capture) = queue.own_capture() {
+            return capture.record_own(self, job, work);
+        }
+        match queue.capture {
             Some(_) => return Err(self.being_captured("queue work from another thread")),
             None if self.backend().is_capturing()? => return queue.callers.record_callers(self, job, work),
             None => {}
@@ -120,8 +120,11 @@ impl Device {
     /// Keeps an error for the end of this thread's [`Device::capture`], or else for the next wait.
     pub(crate) fn spoil_capture(&self, error: &Error) {
         let queue = &mut *self.queue();
-        let own = queue.capture.as_mut().filter(|(thread, _)| *thread == std::thread::current().id());
-        own.map_or(&mut queue.callers, |(_, capture)| capture).failure.get_or_insert_with(|| error.clone());
+        let capture = match queue.own_capture() {
+            Some(own) => own,
+            None => &mut queue.callers,
+        };
+        capture.failure.get_or_insert_with(|| error.clone());
     }
 
     /// Keeps an error for the next wait, for a caller that cannot return it.
@@ -137,6 +140,12 @@ impl Device {
 }
 
 impl Queue {
+    /// The [`Device::capture`] that this thread is in.
+    pub(crate) fn own_capture(&mut self) -> Option<&mut Capture> {
+        let (thread, capture) = self.capture.as_mut()?;
+        (*thread == std::thread::current().id()).then_some(capture)
+    }
+
     /// Runs work that depends on the contents of `needed`, and gives its status to `written`.
     pub(crate) fn run<'a>(
         &mut self,

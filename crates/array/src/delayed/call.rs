@@ -13,7 +13,7 @@ use super::cache::{Entry, Request};
 use super::node::Len;
 use super::plan::Plan;
 use super::{Closures, Delayed};
-use crate::{Arguments, Array, Destinations, Kernel, Launch, Returned, Scalar, ViewMut};
+use crate::{Arguments, Array, Destinations, Kernel, Launch, Returned, ViewMut};
 
 /// The elements that a [`Call`]'s kernel works on.
 #[derive(Clone, Copy)]
@@ -194,7 +194,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
         if let Some(view) = destination.split() {
             return self.run_into(view, build).map(|()| D::result(None));
         }
-        let count = self.input.len.count.map(Scalar::kept).transpose()?;
+        let count = self.input.len.kept()?;
         let mut array = self.keep_len_on_device().run(build)?;
         array.count = count;
         Ok(D::result(Some(array)))

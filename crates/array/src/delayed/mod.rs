@@ -178,10 +178,9 @@ impl<'a, T: Element> Delayed<'a, T> {
     }
 
     /// Gives the expression's length, which can be on the device, to an array as long as its capacity.
-    #[track_caller]
     pub fn lend_len<U: Element>(&self, mut array: Array<U>) -> Result<Array<U>> {
         crate::view::same_len(array.try_len()?, self.capacity())?;
-        array.count = self.len.count.map(crate::Scalar::kept).transpose()?;
+        array.count = self.len.kept()?;
         Ok(array)
     }
 

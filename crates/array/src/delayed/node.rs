@@ -55,6 +55,11 @@ pub(super) struct Len<'a> {
 }
 
 impl Len<'_> {
+    /// The length on the device, if it is there, for a new array to share.
+    pub(super) fn kept(self) -> Result<Option<Arc<Scalar<usize>>>> {
+        self.count.map(Scalar::kept).transpose()
+    }
+
     pub(super) fn known(len: usize) -> Self {
         Self { capacity: len, count: None }
     }

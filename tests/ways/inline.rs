@@ -203,3 +203,18 @@ fn a_write_outside_any_closure_is_an_error() -> Result<()> {
     assert_eq!(ys.to_vec()?, [0, 1, 2]);
     Ok(())
 }
+
+#[test]
+fn other_work_in_a_closure_cannot_overtake_its_reads_and_writes() -> Result<()> {
+    let gpu = gpu();
+    let (mut xs, mut ys) = (iota(&gpu, 3)?, iota(&gpu, 3)?);
+    gpu.for_each(3, |_, i| {
+        ys.set(i, xs.at(i) + 10);
+        assert_error(ys.resize(5, 0), Argument, "move it out of the closure");
+        assert_error(ys.to_vec(), Argument, "move it out of the closure");
+        assert_error(xs.copy_from_slice(&[7, 7, 7]), Argument, "move it out of the closure");
+        assert_eq!(xs.to_vec().unwrap(), [0, 1, 2]);
+    })?;
+    assert_eq!(ys.to_vec()?, [10, 11, 12]);
+    Ok(())
+}

@@ -31,6 +31,14 @@ pub(crate) struct Span {
     pub(crate) len: usize,
 }
 
+impl Span {
+    #[inline]
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        let end = |span: Self| span.address + span.len as u64;
+        self.address.max(other.address) < end(self).min(end(other))
+    }
+}
+
 /// A kernel that is ready to launch.
 pub(crate) enum Program {
     Cuda(Function),

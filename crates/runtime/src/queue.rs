@@ -10,7 +10,7 @@ use crate::buffer::Memory;
 use crate::capture::Capture;
 use crate::ledger::{Checks, Doubts, Ledger, Status};
 use crate::scratch::{Need, StreamScratch};
-use crate::{Device, Region};
+use crate::{Device, Region, pending};
 
 /// Whoever holds a device's queue is alone in touching its memory and its stream.
 #[derive(Default)]
@@ -58,6 +58,7 @@ impl<'a> Job<'a> {
                 return Err(Error::new(ErrorKind::Argument, message)
                     .help("clone one `Device`, or bring the array over with `move_to` or `copy_to`"));
             }
+            pending::check(region, role != Role::Input)?;
             let overlaps = |(other, &bytes): (usize, &Region<'_>)| other != number && region.overlaps(bytes);
             if role != Role::Input && self.regions.iter().enumerate().any(overlaps) {
                 return Err(Error::new(

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use cudarc::driver::CudaEvent;
 use obsidian_ir::{Error, ErrorKind, Result, Role};
 
-use crate::Device;
 use crate::backend::Span;
 use crate::buffer::Memory;
 use crate::ledger::Status;
 use crate::queue::Job;
+use crate::{Device, pending};
 
 /// Part of a [`Buffer`](crate::Buffer) or of a cudarc slice.
 ///
@@ -82,8 +82,7 @@ impl<'a> Region<'a> {
     /// Whether the two have a byte in common.
     #[inline]
     pub fn overlaps(self, other: Region<'_>) -> bool {
-        let end = |span: Span| span.address + span.len as u64;
-        self.span.address.max(other.span.address) < end(self.span).min(end(other.span))
+        self.span.overlaps(other.span)
     }
 
     /// Whether the two are the same bytes.
@@ -137,6 +136,7 @@ impl<'a> Region<'a> {
 
     fn download(self, into: &mut [u8], reports: Reports) -> Result<()> {
         self.check_len(into.len())?;
+        pending::check(self, false)?;
         let device = self.device();
         let mut queue = match reports {
             Reports::Any | Reports::Own => device.settled_queue("read an array")?,
@@ -157,6 +157,7 @@ impl<'a> Region<'a> {
     /// Copies bytes from the host. It waits for the copy, and so for the work queued before it.
     pub fn write(self, from: &[u8]) -> Result<()> {
         self.check_len(from.len())?;
+        pending::check(self, true)?;
         let device = self.device();
         let _queue = device.running_queue("copy from the host")?;
         // SAFETY: the region is live and as long as the slice, and the queue is held.

@@ -7,7 +7,7 @@ use std::panic::Location;
 use obsidian_ir::{Error, Result, SourceLine};
 use obsidian_lang::script::{self, Slot};
 use obsidian_lang::{Element, Exp, IntoValue, fusion};
-use obsidian_runtime::{Device, Held, Region};
+use obsidian_runtime::{Device, Held, Pending, Region};
 
 use crate::{Array, View, ViewMut};
 
@@ -42,6 +42,7 @@ struct Captures {
     generation: u64,
     count: (usize, Exp<usize>),
     arrays: Vec<Captured>,
+    pending: Pending,
 }
 
 thread_local! {
@@ -57,8 +58,12 @@ pub(super) fn collect(count: usize, traced_count: Exp<usize>, f: impl FnOnce()) 
             CAPTURES.set(self.0.take());
         }
     }
-    let captures =
-        Captures { generation: script::generation(), count: (count, traced_count), arrays: Vec::new() };
+    let captures = Captures {
+        generation: script::generation(),
+        count: (count, traced_count),
+        arrays: Vec::new(),
+        pending: Pending::begin(),
+    };
     let _enclosing = Enclosing(CAPTURES.replace(Some(captures)));
     f();
     CAPTURES.take().map(|captures| captures.arrays).unwrap_or_default()
@@ -67,16 +72,16 @@ pub(super) fn collect(count: usize, traced_count: Exp<usize>, f: impl FnOnce()) 
 /// The slot of an array that is borrowed for as long as `lent` is kept.
 #[track_caller]
 pub(super) fn lend<'a, T: Element>(view: Result<View<'a, T>>, lent: &mut Vec<Region<'a>>) -> Slot {
-    capture(view, |region| {
+    capture(view, false, |region| {
         lent.push(region);
         Ok(Source::Lent(lent.len() - 1))
     })
 }
 
 #[track_caller]
-fn hold<T: Element>(view: Result<View<'_, T>>) -> Slot {
+fn hold<T: Element>(view: Result<View<'_, T>>, is_write: bool) -> Slot {
     let line = Location::caller();
-    capture(view, |region| {
+    capture(view, is_write, |region| {
         Held::new(region).map(Source::Held).ok_or_else(|| {
             Error::build(line, "`at` and `set` cannot keep a cudarc slice alive until the launch")
                 .help("take it with the worker's `input` or `mutable`")
@@ -87,6 +92,7 @@ fn hold<T: Element>(view: Result<View<'_, T>>) -> Slot {
 #[track_caller]
 fn capture<'a, T: Element>(
     view: Result<View<'a, T>>,
+    is_write: bool,
     source: impl FnOnce(Region<'a>) -> Result<Source>,
 ) -> Slot {
     let line = Location::caller();
@@ -96,6 +102,7 @@ fn capture<'a, T: Element>(
             return Err(misplaced(view?.device(), line));
         };
         let view = view?;
+        captures.pending.add(view.region, is_write);
         let identity = (view.device().id(), view.region.address(), view.len(), TypeId::of::<T>());
         if let Some(known) = captures.arrays.iter().find(|known| known.identity == identity) {
             return Ok(known.slot);
@@ -129,7 +136,7 @@ macro_rules! reads {
             #[track_caller]
             pub fn at(&self, index: impl IntoValue<Value = Exp<usize>>) -> T::Traced {
                 let $array = self;
-                hold($view).at(index.into_value(), Location::caller())
+                hold($view, false).at(index.into_value(), Location::caller())
             }
         }
     )*};
@@ -149,7 +156,7 @@ macro_rules! writes {
             #[track_caller]
             pub fn set(&mut self, index: impl IntoValue<Value = Exp<usize>>, value: impl IntoValue<Value = T::Traced>) {
                 let $array = self;
-                hold($view).set(index.into_value(), value.into_value());
+                hold($view, true).set(index.into_value(), value.into_value());
             }
         }
     )*};

@@ -38,6 +38,9 @@ struct Args {
     /// Run only these jobs.
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     job: Vec<String>,
+    /// Run only these sizes.
+    #[arg(long, value_delimiter = ',')]
+    size: Vec<String>,
     /// Write the results here. A cell that fails is left out.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -133,7 +136,8 @@ fn chosen_cells(args: &Args) -> Result<Vec<&'static Cell>> {
             jobs.join(", ")
         );
     }
-    Ok(cells.filter(|cell| args.job.is_empty() || args.job.contains(&cell.job)).collect())
+    let admits = |chosen: &[String], name| chosen.is_empty() || chosen.contains(name);
+    Ok(cells.filter(|cell| admits(&args.job, &cell.job) && admits(&args.size, &cell.size)).collect())
 }
 
 fn build_peers(gpu: &Device, cub: Option<&Path>) -> Result<Peers> {

@@ -136,7 +136,7 @@ fn prepare<'a>(gpu: &Device, cell: &'a Cell, sweep: bool) -> Result<Prepared<'a>
         Work::Array(case) => Prepared::Array(case),
         Work::Rest(case) => Prepared::Rest(case),
         Work::Parts(case) => rows::compile(gpu, case).map(|()| Prepared::Parts(case))?,
-        Work::Sorts(case) => Prepared::Sorts(case),
+        Work::Sorts(case) => sorts::compile(gpu, case).map(|()| Prepared::Sorts(case))?,
     })
 }
 

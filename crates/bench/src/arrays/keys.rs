@@ -11,7 +11,7 @@ use crate::draw::Draw;
 /// How many multiples there are from 0 to 1.
 const STEPS: i32 = 1 << 23;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keys {
     Uniform,
     /// Evenly spaced, and ascending.

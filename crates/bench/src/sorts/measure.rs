@@ -8,11 +8,12 @@ use obsidian_gpu::{Array, Device, DeviceExt};
 use super::cases::{Case, Float, Job};
 use super::ours::{Input, Output};
 use super::reference;
+use crate::arrays::Keys;
 use crate::draw::Draw;
 use crate::memory::{Pinned, poison};
 use crate::peers::Peer;
 use crate::record::{Duel, Times};
-use crate::rows::Uploaded;
+use crate::rows::{ELEMENTS, Shape, Uploaded};
 use crate::run::{Bench, Measured, passing};
 use crate::timing::{FINAL_BATCHES, capture, rank, stream_of, time};
 use crate::torch::Torch;
@@ -94,6 +95,16 @@ impl Harness {
             Job::TopK(k, float) => (words(float), (words(float) + 2.0) * k as f64 / f64::from(self.offsets[1])),
         }
     }
+}
+
+/// Has the device compile the cell's kernels, unless they are those of another cell.
+pub fn compile(gpu: &Device, case: &Case) -> Result<()> {
+    if case.keys != Keys::Uniform || case.room > ELEMENTS {
+        return Ok(());
+    }
+    let len = case.room - case.room % case.shape.and_then(Shape::row_len).unwrap_or(1);
+    let parts = case.shape.map(|shape| Uploaded::new(gpu, shape, &[0, 1, 2])).transpose()?;
+    Ok(Input::new(gpu, case.job, &vec![0; len * case.words_in_an_element()], parts)?.call().map(drop)?)
 }
 
 /// Our side of a cell alone, to be called again and again.

@@ -6,4 +6,4 @@ mod ours;
 mod reference;
 
 pub use cases::{Case, cells};
-pub use measure::{measure, rehearsal};
+pub use measure::{compile, measure, rehearsal};

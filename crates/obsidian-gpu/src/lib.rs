@@ -65,3 +65,7 @@ mod ahead_of_time {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/sorting.md")]
 mod sorting {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/tutorial.md")]
+mod tutorial {}

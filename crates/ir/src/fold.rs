@@ -251,6 +251,15 @@ impl Exps {
             Shl if unsigned => return Some(self.with_const(Mul, a, 1 << k)),
             Div if unsigned && k.is_power_of_two() => return Some(self.with_const(Shr, a, k.ilog2().into())),
             Rem if unsigned && k.is_power_of_two() => return Some(self.with_const(And, a, k - 1)),
+            // Low bits that carry nowhere are shifted out, so the elements of one vector share `i / 4`.
+            Shr if unsigned => {
+                let (term, added) = self.operation_with_const(Add, a)?;
+                let kept = added & u64::MAX.checked_shl(self.range(term).zeros.min(k as u32)).unwrap_or(0);
+                return (kept != added).then(|| {
+                    let first = self.with_const(Add, term, kept);
+                    self.with_const(Shr, first, k)
+                });
+            }
             Add | Mul | And | Or | Xor => {
                 if let Some((inner, first)) = self.operation_with_const(op, a) {
                     return Some(self.with_const(op, inner, crate::eval::binary(op, ty, first, k)));

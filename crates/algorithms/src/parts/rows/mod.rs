@@ -19,7 +19,7 @@ use super::strategy::{HELD_BYTES, fitting};
 /// An array as rows of one length, from [`rows`](crate::Parts::rows).
 #[derive(Clone, Debug)]
 #[must_use = "it does nothing until an algorithm is run on it"]
-pub struct Rows<'a, T: Element>(pub(super) Result<Matrix<'a, T>>);
+pub struct Rows<'a, T: Element>(pub(crate) Result<Matrix<'a, T>>);
 
 /// Rows that fit their array. Row `r` is `xs[r * stride..][..len]`.
 #[derive(Clone, Debug)]

@@ -8,7 +8,9 @@ use std::marker::PhantomData;
 
 use obsidian_array::{Array, Delayed, DeviceExt, IntoDelayed};
 use obsidian_ir::Result;
-use obsidian_lang::{AtomicInteger, Exp, GlobalMut, Length, Level, Mutable, Number, Pull, Sequential, Thread};
+use obsidian_lang::{
+    AtomicInteger, Element, Exp, GlobalMut, Length, Level, Mutable, Number, Pull, Sequential, Thread,
+};
 
 use super::bins::Bins;
 use super::shares::Shares;
@@ -17,12 +19,12 @@ use super::shares::Shares;
 const SHARED_CELLS: usize = 4096;
 
 /// How values of type `V` go into the cells of a bin, which start as 0.
-pub(super) trait Accumulator<V: Number>: 'static {
+pub(super) trait Accumulator<V: Element>: 'static {
     type Cell: AtomicInteger;
     const CELLS: usize = 1;
 
     /// Each cell of its bin that a value changes, and the operand for that.
-    fn parts(value: Exp<V>) -> Vec<(Exp<usize>, Exp<Self::Cell>)>;
+    fn parts(value: V::Traced) -> Vec<(Exp<usize>, Exp<Self::Cell>)>;
 
     fn merge(
         t: &mut Thread,
@@ -74,7 +76,7 @@ pub(super) fn sums<K: Number, V: Number>(pairs: Delayed<'_, (K, V)>, bins: impl 
 
 /// The cells of every bin, one bin after another.
 #[track_caller]
-pub(super) fn cells<A: Accumulator<V>, K: Number, V: Number, B: Bins<K>>(
+pub(super) fn cells<A: Accumulator<V>, K: Number, V: Element, B: Bins<K>>(
     pairs: Delayed<'_, (K, V)>,
     bins: B,
 ) -> Result<Array<A::Cell>> {
@@ -82,8 +84,11 @@ pub(super) fn cells<A: Accumulator<V>, K: Number, V: Number, B: Bins<K>>(
     let is_shared = cells.capacity() <= SHARED_CELLS;
     let (shares, blocks) = Shares::new(&pairs, 0);
     let call = pairs.call("accumulate", (TypeId::of::<A>(), bins.variant(), shares, is_shared));
-    call.options(shares.options()).keep_len_on_device().arguments((bins.argument(), blocks, &mut cells)).run(
-        |grid, input, (), (traced, blocks, cells): (B::Traced, Exp<usize>, GlobalMut<Exp<A::Cell>>)| {
+    // Left to itself, ptxas spills registers to fit a second block, which never comes.
+    call.options(shares.options().registers(64))
+        .keep_len_on_device()
+        .arguments((bins.argument(), blocks, &mut cells))
+        .run(|grid, input, (), (traced, blocks, cells): (B::Traced, Exp<usize>, GlobalMut<Exp<A::Cell>>)| {
             grid.distribute(blocks, |b, block| {
                 let own = is_shared.then(|| b.shared(Pull::repeat_n(Exp::from(A::Cell::ZERO), SHARED_CELLS)));
                 let merge = |t: &mut Thread, at: Exp<usize>, part| match own {
@@ -104,7 +109,6 @@ pub(super) fn cells<A: Accumulator<V>, K: Number, V: Number, B: Bins<K>>(
                     });
                 }
             });
-        },
-    )?;
+        })?;
     Ok(cells)
 }

@@ -15,10 +15,11 @@ pub use obsidian_runtime::{Architecture, Bundle, Counts, Device, DeviceInfo, Gra
 pub mod prelude {
     pub use crate::{
         Array, Block, Bounded, BoundedPull, ByKey, Collectives, Delayed, Device, DeviceExt, DynPull, DynPush,
-        Element, Exp, Filters, Float, Formula, GlobalMut, Grid, Histograms, HostData, Inline, Integer,
-        IntoDelayed, IntoPush, Kernel, Length, Level, Merges, Mirrored, Number, Options, Parameters, Parts,
-        Pipeline, Pull, Push, Reductions, Result, Scalar, Scans, Scatters, Searches, Sequential, SharedMut,
-        Side, SortKey, Sorts, SortsInPlace, Team, Thread, Value, View, ViewMut, Warp, bf16, f16,
+        Edge, Element, Exp, Expansions, Filters, Float, Formula, GlobalMut, Grid, Groups, Histograms, HostData,
+        Inline, Integer, IntoDelayed, IntoPush, Kernel, Length, Level, Merges, Mirrored, Number, Options,
+        Parameters, Parts, Philox, Pipeline, Pull, Pull2, Push, Reductions, Result, Scalar, Scans, Scatters,
+        Searches, Sequential, SharedMut, Side, SortKey, Sorts, SortsInPlace, Team, Thread, Value, View,
+        ViewMut, Warp, bf16, f16,
     };
 }
 
@@ -69,3 +70,11 @@ mod sorting {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/tutorial.md")]
 mod tutorial {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/matrices.md")]
+mod matrices {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/random.md")]
+mod random {}

@@ -14,6 +14,7 @@ use obsidian_array::Delayed;
 use obsidian_compile::Options;
 use obsidian_lang::Element;
 
+pub use accumulate::Groups;
 pub use filter::Filters;
 pub(crate) use filter::heads;
 pub use histogram::Histograms;

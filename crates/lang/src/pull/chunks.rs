@@ -122,7 +122,7 @@ impl<T: Value, N: Length> Pull<T, N> {
 }
 
 impl<T: Item, N: Length> Pull<Pull<T>, N> {
-    fn row_len(self) -> usize {
+    pub(crate) fn row_len(self) -> usize {
         self.get(any_index()).len()
     }
 

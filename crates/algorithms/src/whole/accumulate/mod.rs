@@ -2,6 +2,7 @@
 //! does not depend on the order in which threads run.
 
 mod exact;
+mod groups;
 
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -11,6 +12,8 @@ use obsidian_ir::Result;
 use obsidian_lang::{
     AtomicInteger, Element, Exp, GlobalMut, Length, Level, Mutable, Number, Pull, Sequential, Thread,
 };
+
+pub use groups::Groups;
 
 use super::bins::Bins;
 use super::shares::Shares;

@@ -1,0 +1,89 @@
+//! Makes any number of elements from each. A scan finds where each one's results end, and the blocks
+//! share the results out evenly, however many come from one element.
+
+use obsidian_array::{Array, Binary, Delayed, IntoDelayed, Mapped};
+use obsidian_compile::Options;
+use obsidian_ir::Result;
+use obsidian_lang::{Element, Exp, IntoValue, Level, Prefix, Pull, Sequential, Thread, Value};
+
+use crate::whole::partition_point;
+use crate::{Scans, Traced};
+
+/// The results that a block makes.
+const TILE: usize = 2048;
+const WIDTH: usize = 256;
+
+/// The opposite of a filter, for an array, a view or a delayed expression.
+///
+/// ```
+/// # use obsidian_gpu::prelude::*;
+/// # let gpu = Device::auto()?;
+/// let x = gpu.upload(&[2usize, 0, 3])?;
+/// assert_eq!(x.flat_map(10, |x| x, |x, k| 10 * x + k)?.to_vec()?, [20, 21, 30, 31, 32]);
+/// # Ok::<(), obsidian_gpu::Error>(())
+/// ```
+pub trait Expansions<'a>: IntoDelayed<'a> {
+    /// For each element `x` in order, `f(x, k)` for each `k` below `count(x)`. It is two launches.
+    ///
+    /// The result's length stays on the device, so it does not wait. More than `capacity` results fail
+    /// the launch.
+    #[track_caller]
+    fn flat_map<R: IntoValue>(
+        self,
+        capacity: usize,
+        count: impl FnOnce(Traced<Self::Element>) -> Exp<usize>,
+        f: impl FnOnce(Traced<Self::Element>, Exp<usize>) -> R,
+    ) -> Result<Array<Mapped<R>>> {
+        // A sum that wrapped could pass for one that fits.
+        let ends = self.map(|x| (x, count(x))).scan(|(_, a), (x, b)| (x, a + b.min(!a)))?;
+        expand(ends.delayed(), capacity, Binary::new(f)?)
+    }
+}
+
+impl<'a, X: IntoDelayed<'a>> Expansions<'a> for X {}
+
+#[track_caller]
+#[allow(unsafe_code)]
+fn expand<T: Element, R: Value>(
+    ends: Delayed<'_, (T, usize)>,
+    capacity: usize,
+    f: Binary<T::Traced, Exp<usize>, R>,
+) -> Result<Array<R::Host>> {
+    let options = Options::new().width(WIDTH);
+    let call = ends.call("flat_map", ()).options(options).blame_caller().keep_len_on_device().closures(&f);
+    let counted = call.arguments(capacity).run(|grid, input, f, capacity: Exp<usize>| {
+        // SAFETY: the tiles write each index below `len`, which the first one writes.
+        let (prefix, out, out_len) = unsafe { Prefix::new_unchecked(grid, capacity) };
+        let sources = input.xs.len();
+        let source =
+            move |i: Exp<usize>| input.xs.skip(i).padded(1, <(T::Traced, Exp<usize>)>::zeroed()).first();
+        // Before the first, the index wraps and finds a zero.
+        let begin = move |i: Exp<usize>| source(i - 1).1;
+        let source_of = |t: &mut Thread, [first, last]: [Exp<usize>; 2], index: Exp<usize>| {
+            partition_point(t, first, last, &|i| source(i).1.le(index))
+        };
+        grid.distribute(capacity.max(1).div_ceil(TILE), |b, tile| {
+            let (total, start) = (b.var(begin(sources)).get(b), tile * TILE);
+            let len = total.min(capacity);
+            b.when(tile.eq(0), |b| {
+                b.assert(total.le(capacity), "`flat_map` makes more elements than its capacity");
+                b.single(|t| out_len.write(t, 0, len));
+            });
+            b.when(start.lt(len), |b| {
+                let bounds =
+                    Pull::range(2).per_thread(|t, end| source_of(t, [0.into(), sources], start + end * TILE));
+                let bounds = b.compute(bounds);
+                let bounds = b.var([bounds.first(), bounds.last()]).get(b);
+                b.for_each(TILE, |t, i| {
+                    let index = start + i;
+                    t.when(index.lt(len), |t| {
+                        let i = source_of(t, bounds, index);
+                        out.write(t, index, f(source(i).0, index - begin(i)));
+                    });
+                });
+            });
+        });
+        prefix
+    })?;
+    counted.into_array()
+}

@@ -6,6 +6,7 @@
 #include "device_sorts.cuh"
 #include "floors.cuh"
 #include "histograms.cuh"
+#include "query.cuh"
 #include "reductions.cuh"
 #include "scans.cuh"
 #include "segments.cuh"
@@ -69,6 +70,7 @@ static const Entry ENTRIES[] = {
     {"filter", "DeviceSelect", 1, 1, on_floats<filter_by_select>, 1},
     {"histogram_256", "DeviceHistogram", 1, 0, on_floats<histogram_even<256>>, 256},
     {"histogram_4096", "DeviceHistogram", 1, 0, on_floats<histogram_even<4096>>, 4096},
+    {"query", "DeviceSelect, sorts, ReduceByKey", 4, 1, best_sellers, 8},
 
     {"sort_u32", "DeviceRadixSort", 1, 1, on_floats<sort_by_radix<u32>>},
     {"sort_u32", "DeviceMergeSort", 1, 1, on_floats<sort_by_merges<u32>>, 0, 1 << 20},

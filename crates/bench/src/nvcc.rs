@@ -18,6 +18,7 @@ const SOURCES: &[(&str, &str)] = sources![
     "device_sorts.cuh",
     "floors.cuh",
     "histograms.cuh",
+    "query.cuh",
     "reductions.cuh",
     "scans.cuh",
     "segments.cuh",

@@ -11,7 +11,11 @@ use crate::record::Duel;
 use crate::timing::{FINAL_BATCHES, stream_of, time};
 
 /// Times ours, for which `call` gets true, and the peer.
-fn race(gpu: &Device, peer: &str, call: &mut dyn FnMut(bool) -> obsidian_gpu::Result<()>) -> Result<Duel> {
+pub(super) fn race(
+    gpu: &Device,
+    peer: &str,
+    call: &mut dyn FnMut(bool) -> obsidian_gpu::Result<()>,
+) -> Result<Duel> {
     time(gpu, [true, false], FINAL_BATCHES, |is_ours| Ok(call(is_ours)?)).map(|times| duel(peer, times))
 }
 

@@ -1,5 +1,6 @@
 //! The suite `rest`: the other ways in, and what a call costs beside its kernel.
 
+mod applications;
 mod first_calls;
 mod host;
 mod kernels;
@@ -24,8 +25,16 @@ use crate::torch::Torch;
 /// Measures a job on this many elements.
 type Job = fn(&Device, &mut Data, usize) -> Result<Duel>;
 
+type Application = fn(&Bench, &mut Data, usize) -> Result<Duel>;
+
+#[derive(Clone, Copy)]
+enum Task {
+    Job(Job),
+    Application(Application),
+}
+
 pub struct Case {
-    job: Job,
+    task: Task,
     log_len: u32,
 }
 
@@ -34,7 +43,7 @@ const NEARLY: Option<f64> = Some(1.0 / 1.1);
 const EVEN: Option<f64> = Some(1.0);
 
 /// Each job's name, and the logarithm of each of its lengths with the bar there.
-type Row = (&'static str, Job, &'static [(u32, Option<f64>)]);
+type Row<J = Job> = (&'static str, J, &'static [(u32, Option<f64>)]);
 
 const JOBS: &[Row] = &[
     ("on_gpu", kernels::on_gpu, &[(12, None), (26, NEARLY)]),
@@ -67,14 +76,28 @@ const JOBS: &[Row] = &[
     ),
 ];
 
+/// These may also need the peers on CUB.
+const APPLICATIONS: &[Row<Application>] = &[
+    ("heat_step", applications::heat_step, &[(20, None), (26, Some(1.0 / 1.15))]),
+    ("transpose", applications::transpose, &[(20, None), (26, Some(1.0 / 1.15))]),
+    ("sampler", applications::sampler, &[(17, Some(4.0)), (23, Some(4.0))]),
+    ("nucleus", applications::nucleus, &[(23, Some(4.0))]),
+    ("spmv", applications::spmv, &[(26, EVEN)]),
+    ("bfs", applications::bfs, &[(26, None)]),
+    ("query", applications::query, &[(26, Some(1.5))]),
+    ("rms_norm", applications::rms_norm, &[(26, Some(0.97))]),
+];
+
 pub fn cells() -> impl Iterator<Item = Cell> {
-    JOBS.iter().flat_map(|&(name, job, sizes)| {
+    let jobs = JOBS.iter().map(|&(name, job, sizes)| (name, Task::Job(job), sizes));
+    let applications = APPLICATIONS.iter().map(|&(name, job, sizes)| (name, Task::Application(job), sizes));
+    jobs.chain(applications).flat_map(|(name, task, sizes)| {
         sizes.iter().map(move |&(log_len, bar)| Cell {
             suite: Suite::Rest,
             job: name.into(),
             size: format!("2^{log_len}"),
             bar,
-            work: Work::Rest(Case { job, log_len }),
+            work: Work::Rest(Case { task, log_len }),
         })
     })
 }
@@ -101,8 +124,11 @@ impl Data {
 
 pub fn measure(bench: &Bench, data: &mut Data, case: &Case) -> Result<Measured> {
     let elements = bench.draw.count(1 << case.log_len);
-    let times =
-        Times { direct: (case.job)(bench.gpu, data, elements)?, floor_us: None, plain_us: None, graph: None };
+    let direct = match case.task {
+        Task::Job(job) => job(bench.gpu, data, elements),
+        Task::Application(job) => job(bench, data, elements),
+    }?;
+    let times = Times { direct, floor_us: None, plain_us: None, graph: None };
     Ok(Measured { times, elements, candidates: Vec::new(), widths: Vec::new(), failures: Vec::new() })
 }
 

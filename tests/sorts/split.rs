@@ -55,6 +55,25 @@ fn several_levels_and_buckets_that_overflow_change_no_result() -> Result<()> {
 }
 
 #[test]
+fn a_length_on_the_device_can_be_any_part_of_the_room() -> Result<()> {
+    let (gpu, xs) = (Device::auto()?, Keys::Uniform.draw(LEN));
+    Knob::SplitWays.set(&gpu, 4)?;
+    let x = gpu.upload(&xs)?;
+    for limit in [0, 1 << 20, 3 << 30] {
+        let (graph, (keys, values)) = gpu.capture(|| {
+            let kept = x.with(limit).map(|x, limit| x.lt(limit));
+            let kept = x.compress(kept)?;
+            kept.sorted_with(kept.map(|x| !x))
+        })?;
+        graph.launch()?;
+        let wanted = sorted(&xs.iter().copied().filter(|&x| x < limit).collect::<Vec<_>>());
+        assert_same(&keys.to_vec()?, &wanted, limit);
+        assert_same(&values.to_vec()?, &wanted.iter().map(|x| !x).collect::<Vec<_>>(), limit);
+    }
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn gpu_sorts_agree_with_std_around_each_number_of_levels() -> Result<()> {
     let gpu = Device::cuda(0)?;

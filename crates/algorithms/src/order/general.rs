@@ -136,11 +136,13 @@ impl<'a, T: Element> Job<'a, T> {
             return sort_tiles::<T, O>(xs, order, Tiles::of_rows(count, len, len, size), &mut out)
                 .map(|()| Some(out));
         }
-        match (self.rows(), order.format(O::HAS_INDEX)) {
+        // A split is planned on the device, so it needs only a limit on the length.
+        let rows = self.rows().or(matches!(self.shape, Shape::Whole).then_some((1, total)));
+        match (rows, order.format(O::HAS_INDEX)) {
             (Some(rows), Some(format))
                 if rows.1 > MAX_MERGED_TILES * size && (1..=split::MAX_LEN).contains(&total) =>
             {
-                split::sort_rows::<T, O>(xs, (order, format), rows).map(Some)
+                O::lend_len(&self.xs, split::sort_rows::<T, O>(xs, (order, format), rows)?).map(Some)
             }
             _ => Ok(None),
         }

@@ -3,6 +3,8 @@
 //! The tile is dealt out in groups, and the `k`th least of the groups' least ranks is a bound. Usually
 //! little more than `k` ranks are within it. Only those are listed and sorted.
 
+use obsidian_compile::Options;
+use obsidian_ir::WARP_SIZE;
 use obsidian_lang::{Block, Exp, Integer, Level, Pull, Push, Sequential, SharedMut, Thread};
 
 use crate::Collectives;
@@ -13,13 +15,23 @@ const MAX_GROUP: usize = 32;
 /// Groups get this many neighbours at a time. That suits a load, and yet spreads a sorted tile.
 const RUN: usize = 4;
 
+/// Those of a kernel that finds the least `k` of tiles of `size`. A thread has a group, unless the team
+/// would be under a warp.
+pub(super) fn options(size: usize, k: usize) -> Options {
+    if size < WARP_SIZE * MAX_GROUP { Options::new() } else { Options::new().width(groups(size, k).min(256)) }
+}
+
+fn groups(size: usize, k: usize) -> usize {
+    (size / MAX_GROUP).max(2 * k)
+}
+
 /// The indices of the least `k` ranks in order, with ties by index. `k` and the length are powers of two,
 /// and the length is from `8k` to 2^16.
 pub(super) fn least(b: &mut Block, ranks: Pull<Exp<u64>>, bits: u32, k: usize) -> Pull<Exp<usize>> {
     // SAFETY: `list` stores each place below its count, once, and no others are loaded.
     #[allow(unsafe_code)]
     let indices = unsafe { b.shared_uninit(ranks.len()).unchecked() };
-    let groups = Groups { count: (ranks.len() / MAX_GROUP).max(2 * k), size: ranks.len(), indices };
+    let groups = Groups { count: groups(ranks.len(), k), size: ranks.len(), indices };
     let listed = match bits <= u32::BITS {
         true => groups.list_within_bound(b, ranks.map(Exp::cast::<u32>), k),
         false => groups.list_within_bound(b, ranks, k),

@@ -1,8 +1,8 @@
 //! What a sort writes for each element.
 
-use obsidian_array::{Arguments, Array};
+use obsidian_array::{Arguments, Array, Delayed};
 use obsidian_ir::Result;
-use obsidian_lang::{Exp, GlobalMut, Params, Thread, Value};
+use obsidian_lang::{Element, Exp, GlobalMut, Params, Thread, Value};
 use obsidian_runtime::Device;
 
 use super::uninit;
@@ -16,6 +16,9 @@ pub(super) trait Output<T: Value> {
     fn uninit(device: &Device, len: usize) -> Result<Self::Arrays>;
 
     fn arguments(arrays: &mut Self::Arrays) -> impl Arguments<'_, Self::Params>;
+
+    /// Gives the arrays the length of `xs`, which can be on the device.
+    fn lend_len(xs: &Delayed<'_, impl Element>, arrays: Self::Arrays) -> Result<Self::Arrays>;
 
     /// Puts `x` at `place`. `index` is where it was in its segment.
     ///
@@ -42,6 +45,10 @@ macro_rules! in_one_array {
 
             fn arguments(arrays: &mut Self::Arrays) -> impl Arguments<'_, Self::Params> {
                 arrays
+            }
+
+            fn lend_len(xs: &Delayed<'_, impl Element>, array: Self::Arrays) -> Result<Self::Arrays> {
+                xs.lend_len(array)
             }
 
             unsafe fn write(out: Self::Params, t: &mut Thread, place: Exp<usize>, $index: Exp<usize>, $x: T) {
@@ -74,6 +81,10 @@ impl<K: Value, V: Value> Output<(K, V)> for Fields {
 
     fn arguments((keys, values): &mut Self::Arrays) -> impl Arguments<'_, Self::Params> {
         (keys, values)
+    }
+
+    fn lend_len(xs: &Delayed<'_, impl Element>, (keys, values): Self::Arrays) -> Result<Self::Arrays> {
+        Ok((xs.lend_len(keys)?, xs.lend_len(values)?))
     }
 
     unsafe fn write(

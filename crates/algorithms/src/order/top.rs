@@ -4,13 +4,12 @@
 //! ties are still in their order.
 
 use obsidian_array::{Array, Delayed, IntoDelayed};
-use obsidian_compile::Options;
 use obsidian_ir::Result;
 use obsidian_lang::{Block, BoundedPull, DynPull, Element, Exp, GlobalMut, Length, Level, Sequential, Value};
 
 use super::block::{Method, Sink};
 use super::key::{Order, Ranks};
-use super::least::least;
+use super::least::{self, least};
 use super::tiles::{Tiles, element, tile_len};
 use super::uninit;
 
@@ -62,7 +61,7 @@ fn first_of_tiles<'a, T: Element>(
         (uninit(device, count * k)?, uninit(device, count * k)?, uninit(device, 0)?);
     let method = Method::new(order, true, tiles);
     let has_bound = tiles.size >= 8 * kept && !matches!(method, Method::Comparing);
-    let options = if has_bound { Options::new() } else { method.options(tiles) };
+    let options = if has_bound { least::options(tiles.size, kept) } else { method.options(tiles) };
     let call = xs.call("top_k", (order, tiles, kept, indices.is_some())).options(options).closures(order);
     call.arguments((&mut values, &mut places, indices.unwrap_or(&none), k, tiles)).run(
         |grid,

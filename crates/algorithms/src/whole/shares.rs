@@ -30,7 +30,8 @@ impl Shares {
     }
 
     pub(super) fn options(self) -> Options {
-        Options::new().width(WIDTH)
+        // Left to itself, ptxas spills registers to fit a second block, which never comes.
+        Options::new().width(WIDTH).registers(64)
     }
 
     /// Runs `f` on a block's share. Each warp takes tiles of its own, and so waits for no other.

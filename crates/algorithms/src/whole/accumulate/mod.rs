@@ -87,11 +87,8 @@ pub(super) fn cells<A: Accumulator<V>, K: Number, V: Element, B: Bins<K>>(
     let is_shared = cells.capacity() <= SHARED_CELLS;
     let (shares, blocks) = Shares::new(&pairs, 0);
     let call = pairs.call("accumulate", (TypeId::of::<A>(), bins.variant(), shares, is_shared));
-    // Left to itself, ptxas spills registers to fit a second block, which never comes.
-    call.options(shares.options().registers(64))
-        .keep_len_on_device()
-        .arguments((bins.argument(), blocks, &mut cells))
-        .run(|grid, input, (), (traced, blocks, cells): (B::Traced, Exp<usize>, GlobalMut<Exp<A::Cell>>)| {
+    call.options(shares.options()).keep_len_on_device().arguments((bins.argument(), blocks, &mut cells)).run(
+        |grid, input, (), (traced, blocks, cells): (B::Traced, Exp<usize>, GlobalMut<Exp<A::Cell>>)| {
             grid.distribute(blocks, |b, block| {
                 let own = is_shared.then(|| b.shared(Pull::repeat_n(Exp::from(A::Cell::ZERO), SHARED_CELLS)));
                 let merge = |t: &mut Thread, at: Exp<usize>, part| match own {
@@ -112,6 +109,7 @@ pub(super) fn cells<A: Accumulator<V>, K: Number, V: Element, B: Bins<K>>(
                     });
                 }
             });
-        })?;
+        },
+    )?;
     Ok(cells)
 }

@@ -1,10 +1,10 @@
 //! Working on cudarc's streams, slices and captures.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use obsidian_gpu::ErrorKind;
-use obsidian_gpu::cudarc::driver::CudaContext;
 use obsidian_gpu::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use obsidian_gpu::cudarc::driver::{CudaContext, CudaStream};
 use obsidian_gpu::prelude::*;
 
 /// cudarc waits for the whole GPU when it makes a stream, which would ruin another test's capture.
@@ -40,7 +40,11 @@ fn gpu_works_on_cudarc_slices_with_no_copy() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn gpu_orders_its_work_with_cudarcs_on_another_stream() -> Result<()> {
     let (_turn, context) = (TURN.lock(), CudaContext::new(0).unwrap());
-    let (theirs, gpu) = (context.new_stream().unwrap(), Device::from_stream(&context.new_stream().unwrap())?);
+    take_turns(&context.per_thread_stream(), &Device::from_stream(&context.per_thread_stream())?)?;
+    take_turns(&context.new_stream().unwrap(), &Device::from_stream(&context.new_stream().unwrap())?)
+}
+
+fn take_turns(theirs: &Arc<CudaStream>, gpu: &Device) -> Result<()> {
     let len = 1 << 26;
     let mut x = theirs.alloc_zeros::<u32>(len).unwrap();
     for k in 1..20 {

@@ -77,6 +77,7 @@ impl Device {
     }
 
     /// The GPU of a cudarc stream, with its work queued on that stream, in order with the caller's.
+    /// For the per-thread stream it makes another, which cudarc orders by the events of slices.
     /// Each call makes a device with a memory pool and kernels of its own, so make one and clone it.
     pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
         Self::with_nvrtc(Gpu::from_stream(stream)?)

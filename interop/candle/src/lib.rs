@@ -1,4 +1,4 @@
-//! RMSNorm and top k for candle's CUDA tensors. They read candle's buffers on candle's stream, and
+//! RMSNorm and top k for candle's CUDA tensors. They read candle's buffers in order with its work, and
 //! candle takes over the results' memory, so nothing is copied.
 
 mod kernels;
@@ -28,12 +28,10 @@ macro_rules! by_dtype {
 }
 
 impl Ops {
-    /// The device must come from `Device::new_cuda_with_stream`. That of `new_cuda` has another stream
-    /// on each thread.
+    /// The device must be a CUDA one.
     pub fn new(device: &candle_core::Device) -> Result<Self> {
         let stream = device.as_cuda_device()?.cuda_stream();
-        let help = "cannot work on candle's stream; make the device with `Device::new_cuda_with_stream`";
-        Device::from_stream(&stream).map(Self).map_err(|error| Error::wrap(error).context(help))
+        Device::from_stream(&stream).map(Self).map_err(Error::wrap)
     }
 
     /// RMSNorm over the last dimension, with a gain for each place in it. It has no gradient.
@@ -121,7 +119,7 @@ fn hand_over<T: Element + CudaDType>(array: Array<T>, device: &CudaDevice) -> Re
 
 #[test]
 fn the_operations_agree_with_candles_own() -> Result<()> {
-    let device = candle_core::Device::new_cuda_with_stream(0)?;
+    let device = candle_core::Device::new_cuda(0)?;
     let ops = Ops::new(&device)?;
     // It begins in the middle of its storage.
     let x = Tensor::randn(0f32, 1.0, (3, 5, 1000), &device)?.narrow(0, 1, 2)?;

@@ -46,12 +46,16 @@ impl Gpu {
     }
 
     pub(crate) fn from_stream(stream: &Arc<CudaStream>) -> Result<(Self, DeviceInfo)> {
-        if stream.cu_stream().addr() == PER_THREAD_STREAM {
-            let message =
-                "the per-thread stream is another queue on each thread, so it cannot order a device's work";
+        let (context, info) = (stream.context(), usable(stream.context().ordinal())?);
+        if stream.cu_stream().addr() != PER_THREAD_STREAM {
+            return Ok((Self { stream: stream.clone() }, info));
+        }
+        // It cannot order a device's work. Once there is a second stream, cudarc orders slices by events.
+        if !context.is_event_tracking() {
+            let message = "the per-thread stream is another queue on each thread, and cudarc tracks no events";
             return Err(Error::new(ErrorKind::Argument, message).help("use `new_stream` or `default_stream`"));
         }
-        Ok((Self { stream: stream.clone() }, usable(stream.context().ordinal())?))
+        Ok((Self { stream: context.new_stream().doing("make a stream")? }, info))
     }
 
     pub(crate) fn stream(&self) -> &Arc<CudaStream> {

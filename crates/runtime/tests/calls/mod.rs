@@ -121,17 +121,18 @@ fn memory_changes_hands_by_events_and_with_no_copy() {
         assert!(
             Region::borrowed(&Device::cuda(1)?, &slice).unwrap_err().to_string().contains("another context")
         );
-        assert!(
-            Device::from_stream(&context.per_thread_stream()).unwrap_err().to_string().contains("per-thread")
-        );
         let on_default = Device::from_stream(&context.default_stream())?;
         assert!(on_default.capture(|| Ok(())).unwrap_err().to_string().contains("default stream"));
         // SAFETY: nothing more is queued on the slice.
         #[allow(unsafe_code)]
         unsafe {
-            slice.context().disable_event_tracking()
-        };
+            slice.context().disable_event_tracking();
+            context.disable_event_tracking();
+        }
         assert!(Region::borrowed(&gpu, &slice).unwrap_err().to_string().contains("another stream"));
+        assert!(
+            Device::from_stream(&context.per_thread_stream()).unwrap_err().to_string().contains("per-thread")
+        );
         Ok(())
     };
     let Some(log) = observe("memory_changes_hands_by_events_and_with_no_copy", scenario) else { return };
@@ -142,6 +143,25 @@ fn memory_changes_hands_by_events_and_with_no_copy() {
     assert_eq!(calls(&log, "hand over").last(), Some(&"cuEventRecord"));
     assert_eq!(calls(&log, "borrow"), ["cuStreamWaitEvent"; 2]);
     assert_eq!(calls(&log, "use"), ["cuMemsetD8Async", "cuEventRecord"]);
+}
+
+#[test]
+fn slices_of_the_per_thread_stream_are_ordered_by_events() {
+    let scenario = || {
+        let stream = CudaContext::new(0).unwrap().per_thread_stream();
+        let gpu = Device::from_stream(&stream)?;
+        assert!(gpu.cuda_stream() != Some(&stream));
+        let mut slice = Buffer::zeroed(&Device::from_stream(&stream)?, 64)?.into_cuda_slice::<u32>(16)?;
+        phase("use");
+        Region::borrowed_mut(&gpu, &mut slice)?.zero()?;
+        phase("end");
+        Ok(())
+    };
+    let Some(log) = observe("slices_of_the_per_thread_stream_are_ordered_by_events", scenario) else { return };
+    assert_eq!(
+        calls(&log, "use"),
+        ["cuStreamWaitEvent", "cuStreamWaitEvent", "cuMemsetD8Async", "cuEventRecord"]
+    );
 }
 
 #[test]

@@ -155,8 +155,8 @@ fn bad_offsets_fail_every_algorithm_and_leave_the_device_usable() -> Result<()> 
     shuffled.swap(20, 650);
     let bad = [vec![0, 5, 4, len], vec![0, len, 0, len], vec![-1, 3], vec![0, -3, 9], shuffled];
     let cases = bad.map(|offsets| (offsets, "must not decrease")).into_iter();
-    for (offsets, text) in
-        cases.chain([vec![0, len + 1], vec![0, 3, i32::MAX]].map(|offsets| (offsets, "pass the end")))
+    for (offsets, text) in cases
+        .chain([vec![0, len + 1], vec![len + 1], vec![0, 3, i32::MAX]].map(|offsets| (offsets, "pass the end")))
     {
         let (values, offsets) = (gpu.zeros::<u32>(offsets.len() - 1)?, gpu.upload(&offsets)?);
         let segments = || x.segments(&offsets);

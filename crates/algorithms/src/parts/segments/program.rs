@@ -16,6 +16,14 @@ impl<'a, T: Element> Segments<'a, T> {
     ) -> Result<Array<R::Host>> {
         let (xs, offsets) = self.parts()?;
         if let Some(size) = program.result_len() {
+            // A lone offset has no segment whose block would check it.
+            if offsets.len() == 1 {
+                let call = xs.clone().call("check_offset", offsets).blame_caller().keep_len_on_device();
+                call.arguments(offsets).run(|grid, input, (), parameter| {
+                    let offsets = offsets.declare(parameter);
+                    grid.for_each(1, |t, _| check_end(t, offsets, input.xs.len()));
+                })?;
+            }
             let call = xs.call("segments", offsets).blame_caller().keep_len_on_device().closures(program);
             return call.arguments((program, offsets)).run(
                 |_, input, program, ((), parameter): ((), Undeclared)| {

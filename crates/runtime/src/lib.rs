@@ -35,6 +35,7 @@ mod simulator;
 
 pub use buffer::Buffer;
 pub use bundle::{Architecture, Bundle};
+pub use cuda::unfreed_gpu_bytes;
 pub use cudarc;
 pub use device::{Counts, Device};
 pub use graph::Graph;

@@ -2,6 +2,7 @@
 //! and frees without making its context current. [`crate::backend`] says what the unsafe methods ask.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cudarc::driver::result::stream::StreamKind;
 use cudarc::driver::sys::{CU_MEMHOSTALLOC_PORTABLE, CUstream};
@@ -11,16 +12,29 @@ use obsidian_ir::Result;
 use super::{Doing, Gpu};
 use crate::backend::Span;
 
+static UNFREED: AtomicUsize = AtomicUsize::new(0);
+
+/// The bytes of GPU memory that this process's devices have allocated and not freed. The driver only tells what all
+/// processes use together.
+#[doc(hidden)]
+pub fn unfreed_gpu_bytes() -> usize {
+    UNFREED.load(Relaxed)
+}
+
 impl Gpu {
     /// Not in stream order, since a capture would make that a part of its graph.
     pub(crate) fn allocate(&self, len: usize) -> Result<u64> {
         // SAFETY: the context is current.
-        self.beside_captures(|| unsafe { result::malloc_sync(len) }).doing(format_args!("allocate {len} bytes"))
+        self.beside_captures(|| unsafe { result::malloc_sync(len) })
+            .inspect(|_| _ = UNFREED.fetch_add(len, Relaxed))
+            .doing(format_args!("allocate {len} bytes"))
     }
 
     pub(crate) unsafe fn free(&self, span: Span) {
         // SAFETY: the memory is freed once, and every use of it has finished.
-        self.release(|| unsafe { result::free_sync(span.address) });
+        self.release(|| {
+            unsafe { result::free_sync(span.address) }.map(|()| _ = UNFREED.fetch_sub(span.len, Relaxed))
+        });
     }
 
     pub(crate) unsafe fn zero(&self, Span { address, len }: Span) -> Result<()> {

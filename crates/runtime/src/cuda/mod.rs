@@ -18,6 +18,7 @@ pub(crate) use discover::{count, driver_version, info};
 pub(crate) use function::Function;
 pub(crate) use graph::Executable;
 pub(crate) use memory::LockedPages;
+pub use memory::unfreed_gpu_bytes;
 
 use crate::DeviceInfo;
 use crate::pool::OUT_OF_MEMORY_HELP;

@@ -4,6 +4,8 @@ mod algorithms;
 mod arrays;
 mod delayed;
 mod graphs;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod soak;
 mod streams;
 mod support;
 

@@ -31,8 +31,8 @@ impl Gpu {
     }
 
     pub(crate) unsafe fn free(&self, span: Span) {
-        // SAFETY: the memory is freed once, and every use of it has finished.
         self.release(|| {
+            // SAFETY: the memory is freed once, and every use of it has finished.
             unsafe { result::free_sync(span.address) }.map(|()| _ = UNFREED.fetch_sub(span.len, Relaxed))
         });
     }

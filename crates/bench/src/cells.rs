@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
 
-use crate::{arrays, rest, rows, sorts, tiles};
+use crate::{arrays, operations, rest, rows, sorts, tiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +26,8 @@ pub enum Suite {
     Rows,
     /// The other ways in, and what a call costs beside its kernel.
     Rest,
+    /// Every other public operation, beside a copy.
+    Operations,
 }
 
 pub struct Cell {
@@ -43,10 +45,11 @@ pub enum Work {
     Parts(rows::Case),
     Rest(rest::Case),
     Sorts(sorts::Case),
+    Operation(operations::Case),
 }
 
 pub static CELLS: LazyLock<Vec<Cell>> = LazyLock::new(|| {
-    chain!(tiles::cells(), arrays::cells(), rows::cells(), sorts::cells(), rest::cells())
+    chain!(tiles::cells(), arrays::cells(), rows::cells(), sorts::cells(), rest::cells(), operations::cells())
         .sorted_by_key(|cell| cell.suite as u8)
         .collect()
 });

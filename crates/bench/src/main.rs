@@ -2,9 +2,11 @@
 
 mod arrays;
 mod cells;
+mod chart;
 mod draw;
 mod memory;
 mod nvcc;
+mod operations;
 mod peers;
 mod record;
 mod report;
@@ -74,7 +76,7 @@ struct Args {
     /// The architecture for --build-peers.
     #[arg(long, default_value = "sm_90", requires = "build_peers")]
     arch: String,
-    /// Generate this page from an earlier run, and stop. Needs no GPU.
+    /// Generate this page from an earlier run, with a chart of the same name in SVG, and stop. Needs no GPU.
     #[arg(long, value_name = "FILE", requires = "from", conflicts_with_all = ["json", "build_peers"])]
     markdown: Option<PathBuf>,
     /// The run for --markdown.
@@ -91,8 +93,12 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     if let Some((page, json)) = args.markdown.as_ref().zip(args.from.as_ref()) {
-        let text = report::markdown(&record::read(json)?);
-        fs::write(page, text).with_context(|| format!("cannot write {}", page.display()))
+        let records = record::read(json)?;
+        let write = |file: &Path, text| {
+            fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
+        };
+        write(&page.with_extension("svg"), chart::svg(&records))?;
+        write(page, report::markdown(&records))
     } else if let Some(len) = args.first_calls {
         rest::print_first_calls(len)
     } else if let Some(library) = &args.build_peers {
@@ -103,7 +109,7 @@ fn main() -> Result<()> {
                 Work::Tiles(case) => case.peers(&peers)?,
                 Work::Array(case) => case.peers(&peers)?,
                 Work::Parts(case) => case.peers(&peers)?,
-                Work::Rest(_) => continue,
+                Work::Rest(_) | Work::Operation(_) => continue,
                 Work::Sorts(case) => case.peers(&peers)?,
             };
         }

@@ -43,6 +43,8 @@ const PEER: Column = text("peer", 32, |r| Some(r.times.direct.peer.clone()));
 const PEER_US: Column = number("peer µs", |r| us(r.times.direct.peer_us));
 const FLOOR: Column = number("floor µs", |r| us(r.times.floor_us?));
 const RATIO: Column = number("peer/ours", |r| ratio(&r.times.direct));
+const OVER_FLOOR: Column =
+    number("ours/floor", |r| Some(format!("{:.2}", r.times.direct.ours_us / r.times.floor_us?)));
 const GAIN: Column =
     number("plain/ours", |r| Some(format!("{:.2}", r.times.plain_us? / r.times.direct.ours_us)));
 const BAR: Column = number("bar", |r| Some(format!("{:.2}", r.bar()?)));
@@ -61,6 +63,7 @@ fn columns(suite: Suite) -> &'static [Column] {
         }
         Suite::Rows => &[JOB, SIZE, OURS, PEER, PEER_US, FLOOR, RATIO, BAR, MET],
         Suite::Rest => &[JOB, SIZE, OURS, PEER, PEER_US, RATIO, BAR, MET],
+        Suite::Operations => &[JOB, SIZE, OURS, FLOOR, OVER_FLOOR],
     }
 }
 
@@ -73,6 +76,7 @@ fn introduction(suite: Suite) -> &'static str {
         Suite::Keys => include_str!("../page/keys.md"),
         Suite::Rows => include_str!("../page/rows.md"),
         Suite::Rest => include_str!("../page/rest.md"),
+        Suite::Operations => include_str!("../page/operations.md"),
     }
 }
 
@@ -99,7 +103,9 @@ pub fn mean(suite: Suite, records: &[Record]) -> Option<String> {
     let (name, bar) = match suite {
         Suite::Arrays => ("arrays", arrays::MEAN_BAR),
         Suite::Rows => ("rows", rows::MEAN_BAR),
-        Suite::Blocks | Suite::Wide | Suite::Collectives | Suite::Keys | Suite::Rest => return None,
+        Suite::Blocks | Suite::Wide | Suite::Collectives | Suite::Keys | Suite::Rest | Suite::Operations => {
+            return None;
+        }
     };
     let cells = records.iter().filter(|record| record.suite == suite);
     let logs = cells.map(|record| record.times.direct.ratio().ln()).collect_vec();

@@ -15,7 +15,7 @@ use crate::memory::Pinned;
 use crate::peers::{Peer, Peers};
 use crate::record::{self, Record, Times};
 use crate::torch::Torch;
-use crate::{Args, arrays, report, rest, rows, sorts, tiles};
+use crate::{Args, arrays, operations, report, rest, rows, sorts, tiles};
 
 /// What all the cells of a run share.
 pub struct Bench<'a> {
@@ -45,6 +45,7 @@ enum Prepared<'a> {
     Parts(&'a rows::Case),
     Rest(&'a rest::Case),
     Sorts(&'a sorts::Case),
+    Operation(operations::Checked<'a>),
 }
 
 /// Fails if any cell does, but only after trying them all.
@@ -68,17 +69,19 @@ fn is_lost(gpu: &Device) -> bool {
 fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Result<Vec<usize>> {
     let has_rows = cells.iter().any(|cell| matches!(cell.work, Work::Parts(_)));
     let mut row_data = rows::Data::new(Torch::new(args.python.clone(), has_rows));
+    let draw = Draw { seed: args.seed, jitter: args.jitter };
+    let inputs = operations::Inputs::new(gpu, draw, cells)?;
     // All at once, and before any timing, which a busy host would disturb.
-    let prepared: Vec<_> = cells.par_iter().map(|cell| caught(|| prepare(gpu, cell, args.sweep))).collect();
+    let prepared: Vec<_> =
+        cells.par_iter().map(|cell| caught(|| prepare(gpu, &inputs, cell, args.sweep))).collect();
     let longest = cells.iter().map(|cell| match &cell.work {
         Work::Tiles(_) => tiles::ELEMENTS,
         Work::Array(case) => case.round_len() + 1,
         Work::Parts(_) => rows::ELEMENTS + 1,
-        Work::Rest(_) => 1,
+        Work::Rest(_) | Work::Operation(_) => 1,
         Work::Sorts(case) => case.room * case.words_in_an_element(),
     });
     let longest = longest.max().context("no cell is left to run")?;
-    let draw = Draw { seed: args.seed, jitter: args.jitter };
     let mut bench = Bench { gpu, peers, draw, staging: Pinned::zeros(gpu, longest)? };
     let (mut tile_data, mut array_data) = (tiles::Data::default(), arrays::Data::new(longest));
     let mut rest_data = rest::Data::new(draw, args.python.clone());
@@ -96,6 +99,7 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
             Prepared::Rest(case) => rest::measure(&bench, &mut rest_data, case),
             Prepared::Parts(case) => rows::measure(&mut bench, &mut row_data, case),
             Prepared::Sorts(case) => sorts::measure(&mut bench, &mut row_data.torch, case),
+            Prepared::Operation(checked) => operations::measure(gpu, &checked),
         });
         let failures = match measured {
             Ok(Measured { times, elements, candidates, widths, failures }) => {
@@ -130,13 +134,19 @@ fn measure_all(gpu: &Device, peers: &Peers, cells: &[&Cell], args: &Args) -> Res
     Ok(failed)
 }
 
-fn prepare<'a>(gpu: &Device, cell: &'a Cell, sweep: bool) -> Result<Prepared<'a>> {
+fn prepare<'a>(
+    gpu: &Device,
+    inputs: &'a operations::Inputs,
+    cell: &'a Cell,
+    sweep: bool,
+) -> Result<Prepared<'a>> {
     Ok(match &cell.work {
         Work::Tiles(case) => Prepared::Tiles(case, Box::new(tiles::Kernels::build(gpu, case, sweep)?)),
         Work::Array(case) => Prepared::Array(case),
         Work::Rest(case) => Prepared::Rest(case),
         Work::Parts(case) => rows::compile(gpu, case).map(|()| Prepared::Parts(case))?,
         Work::Sorts(case) => sorts::compile(gpu, case).map(|()| Prepared::Sorts(case))?,
+        Work::Operation(case) => Prepared::Operation(operations::check(inputs, case)?),
     })
 }
 

@@ -48,7 +48,7 @@ fn best_choice(gpu: &Device, draw: Draw, knob: Knob) -> Result<usize> {
         let mut call = match work(name)? {
             Work::Parts(case) => rows::rehearsal(gpu, draw, &mut floats, case)?,
             Work::Sorts(case) => sorts::rehearsal(gpu, draw, case)?,
-            Work::Tiles(_) | Work::Array(_) | Work::Rest(_) => {
+            Work::Tiles(_) | Work::Array(_) | Work::Rest(_) | Work::Operation(_) => {
                 anyhow::bail!("the cell {name} cannot be timed alone")
             }
         };

@@ -18,18 +18,20 @@ fn refusal(args: &[&str]) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-fn page_of(json: &Path) -> String {
-    let page = tempfile::NamedTempFile::new().unwrap();
-    let output = bench(&["--markdown", page.path().to_str().unwrap(), "--from", json.to_str().unwrap()]);
+/// The chart and the page.
+fn page_of(json: &Path) -> [String; 2] {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("page.md");
+    let output = bench(&["--markdown", page.to_str().unwrap(), "--from", json.to_str().unwrap()]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    fs::read_to_string(page).unwrap()
+    [page.with_extension("svg"), page].map(|file| fs::read_to_string(file).unwrap())
 }
 
 #[test]
 fn the_manual_shows_the_recorded_run() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-    let page = page_of(&docs.join("benchmarks.json"));
-    assert_eq!(fs::read_to_string(docs.join("benchmarks.md")).unwrap(), page, "regenerate it with --markdown");
+    let kept = ["benchmarks.svg", "benchmarks.md"].map(|name| fs::read_to_string(docs.join(name)).unwrap());
+    assert_eq!(kept, page_of(&docs.join("benchmarks.json")), "regenerate them with --markdown");
 }
 
 #[test]
@@ -42,7 +44,10 @@ fn a_page_shows_losses_as_well_as_wins() {
     };
     let json = tempfile::NamedTempFile::new().unwrap();
     serde_json::to_writer(&json, &[cell("256", 1.0), cell("1024", 4.0)]).unwrap();
-    let page = page_of(json.path());
+    let [chart, page] = page_of(json.path());
+    // The scale runs from 0.5 to 2, so they are at its ends.
+    assert!(chart.contains(r#"<circle class="loss" cx="160""#) && chart.contains("bitonic 1024: 0.50"));
+    assert!(chart.contains(r#"<circle class="win" cx="670""#) && chart.contains("bitonic 256: 2.00"));
     assert!(page.contains("a card, with CUB 1.2.3"));
     assert!(page.contains("| bitonic | 256 | 1.0 | 8.0 | a peer | 2.0 | 0.5 | 2.000 | 8.00 | 2.00 | yes |"));
     assert!(page.contains("| bitonic | 1024 | 4.0 | 8.0 | a peer | 2.0 | 0.5 | 0.500 | 2.00 | 1.40 | no |"));
@@ -62,7 +67,7 @@ fn a_page_shows_whole_arrays_with_their_own_bars_their_replays_and_their_mean() 
         [replayed, cell("arrays", "scan", "2^28", 12.0), cell("keys", "histogram_256_few", "2^24", 1.0)];
     let json = tempfile::NamedTempFile::new().unwrap();
     serde_json::to_writer(&json, &cells).unwrap();
-    let page = page_of(json.path());
+    let [_, page] = page_of(json.path());
     assert!(page.contains("| sum | 2^16 | 2.0 | a peer | 3.0 | 0.5 | 1.500 | 1.70 | no | 1.0 | 2.5 | 2.500 |"));
     assert!(page.contains("| scan | 2^28 | 2.0 | a peer | 12.0 | 0.5 | 6.000 | 1.15 | yes |  |  |  |"));
     assert!(page.contains("| histogram_256_few | 2^24 | 2.0 | a peer | 1.0 | 0.5 | 0.500 | 0.90 | no |"));

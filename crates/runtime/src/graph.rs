@@ -37,6 +37,7 @@ impl Device {
         }
         {
             let mut queue = self.running_queue("begin a capture")?;
+            let _no_trim = self.pool().trimming.lock();
             self.backend().begin_capture()?;
             queue.capture = Some((std::thread::current().id(), Capture::default()));
         }

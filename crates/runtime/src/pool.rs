@@ -27,11 +27,18 @@ pub(crate) struct Pool {
     /// The idle blocks of each size, in order of size.
     idle: Mutex<Vec<(usize, Vec<Block>)>>,
     allocations: AtomicU64,
+    /// Held by a trim, which any device's thread can make. No capture may begin meanwhile.
+    pub(crate) trimming: Mutex<()>,
 }
 
 impl Pool {
     pub(crate) fn new(backend: Backend) -> Arc<Self> {
-        let pool = Arc::new(Self { backend: Arc::new(backend), idle: Mutex::default(), allocations: 0.into() });
+        let pool = Arc::new(Self {
+            backend: Arc::new(backend),
+            idle: Mutex::default(),
+            allocations: 0.into(),
+            trimming: Mutex::default(),
+        });
         let mut pools = POOLS.lock();
         pools.retain(|pool| pool.strong_count() > 0);
         pools.push(Arc::downgrade(&pool));
@@ -100,6 +107,7 @@ impl Pool {
 
     /// Frees the idle blocks. That takes a wait, so during a capture they stay.
     pub(crate) fn trim(&self) {
+        let _trimming = self.trimming.lock();
         if self.backend.is_capturing() == Ok(false) {
             let idle = std::mem::take(&mut *self.idle.lock());
             drop(idle);

@@ -47,7 +47,7 @@ fn the_simulator_survives_a_short_soak() {
             steps: OPERATIONS.len() / 2,
             longest: 2000,
             patience: Duration::MAX,
-            host_slack: 256 << 10,
+            host_slack: 16 << 10,
         };
         soak.run(0..2);
     });

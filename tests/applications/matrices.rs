@@ -160,6 +160,62 @@ fn a_tile_has_its_halo_for_a_block_and_for_a_thread() -> Result<()> {
     Ok(())
 }
 
+/// Such a tile leaves lanes idle, and has a gap after each line in shared memory.
+#[test]
+fn a_small_tile_of_even_width_reads_nothing_unwritten() -> Result<()> {
+    let (gpu, layout) = (gpu(), Layout([12, 20], 20));
+    let xs: Vec<u32> = random(layout.len());
+    let (x, flipped) = (gpu.upload(&xs)?, gpu.upload(&xs)?.rows(20).transposed()?);
+    let tilings = [([2, 1], [0, 0]), ([4, 4], [0, 0]), ([2, 4], [0, 4]), ([4, 8], [5, 9])];
+    for ((size, halo), is_transposed) in itertools::iproduct!(tilings, [false, true]) {
+        let kernel = Kernel::new("corner", |xs: DynPull<Exp<u32>>, [rows, columns]: [Exp<usize>; 2]| {
+            let matrix = match is_transposed {
+                true => xs.matrix([columns * 4, rows * 4], rows * 4).transpose(),
+                false => xs.matrix([rows * 4, columns * 4], columns * 4),
+            };
+            let tiles = matrix.tiles(size, halo, Edge::Wrap);
+            tiles.per_block(move |_, tile| tile.take(size[0]).map(move |row| row.take(size[1])))
+        })?;
+        let expected = layout.hashes(&xs, Edge::Wrap, &[halo.map(|side| -(side as isize))]);
+        assert_same(gpu.run(&kernel, (if is_transposed { &flipped } else { &x }, [3, 5])), &expected);
+    }
+    let wide: Vec<[u32; 256]> = xs[..15].iter().map(|&x| [x; 256]).collect();
+    let expected: Vec<_> = (0..15).map(|i| wide[i % 3 * 5 + i / 3]).collect();
+    assert_same(gpu.upload(&wide)?.rows(5).transposed(), &expected);
+    Ok(())
+}
+
+#[test]
+fn rows_may_overlap_or_repeat_but_not_pass_the_end() -> Result<()> {
+    let kernel = Kernel::new("copy", |xs: DynPull<Exp<u32>>, shape: [Exp<usize>; 2], stride: Exp<usize>| {
+        xs.matrix(shape, stride).tiles([2, 2], [0, 0], Edge::Clamp).per_thread(|_, tile| tile)
+    })?;
+    let (gpu, xs) = (gpu(), random::<u32>(4));
+    let x = gpu.upload(&xs)?;
+    for (rows, columns, stride) in itertools::iproduct!(0..7, 0..6, 0..4) {
+        let places = itertools::iproduct!(0..rows, 0..columns);
+        let copy = gpu.run(&kernel, (&x, [rows, columns], stride));
+        match places.map(|(i, j)| xs.get(i * stride + j).copied()).collect::<Option<Vec<_>>>() {
+            Some(expected) => assert_same(copy, &expected),
+            None => _ = assert_error(copy, ErrorKind::Argument, "out of range for an array of 4"),
+        }
+    }
+    for (shape, stride) in [([3, 3], 1 << 63), ([2, 2], usize::MAX), ([1 << 63, 2], 0)] {
+        assert_error(gpu.run(&kernel, (&x, shape, stride)), ErrorKind::Argument, "does not fit");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_matrix_with_no_rows_may_have_any_width() -> Result<()> {
+    let x = gpu().zeros::<u32>(0)?;
+    for width in [usize::MAX, usize::MAX - 3] {
+        assert_same(x.rows(width).transposed(), &[]);
+        assert_same(x.rows(width).stencil(Edge::Mirror, |[[left, _, right]]| left + right), &[]);
+    }
+    Ok(())
+}
+
 #[test]
 fn a_window_stops_at_the_edge_and_an_index_past_it_fails() -> Result<()> {
     let kernel =

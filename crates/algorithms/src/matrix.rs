@@ -105,7 +105,7 @@ fn transpose<'a, T: Element, D: Destination<'a, T>>(rows: Rows<'a, T>, destinati
     // A narrow matrix gets a narrow tile, which is the longer for it.
     let elements: usize = 1 << (TILE_BYTES / size_of::<T>().max(4)).max(1).ilog2();
     let side = 1 << (elements.ilog2() / 2);
-    let [count, len] = [0, 1].map(|k| (sizes[k] * units.0[k]).next_power_of_two().min(side));
+    let [count, len] = [0, 1].map(|k| (sizes[k] * units.0[k]).min(side).next_power_of_two());
     let size = if len < count { [len, elements / len] } else { [elements / count, count] };
     let call = xs.call("transpose", (units, size));
     run(call.vectors_of(units.0[1]).value(sizes), destination, |xs, (), sizes| {

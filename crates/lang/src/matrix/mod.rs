@@ -37,15 +37,20 @@ pub struct Pull2<T> {
 }
 
 impl<T: Value, N: Length> Pull<T, N> {
-    /// The matrix of this shape whose rows begin `stride` apart. It is an error if the array ends
-    /// before the last row does.
+    /// The matrix of this shape whose rows begin `stride` apart. They may overlap, and a stride of 0
+    /// repeats one row. It is an error if the array ends before the last row does.
     #[track_caller]
     pub fn matrix(self, [rows, columns]: [Index; 2], stride: Index) -> Pull2<T> {
-        let len = self.len().get();
-        let fits =
-            rows.eq(0) | columns.eq(0) | (columns.le(len) & (rows - 1).le((len - columns) / stride.max(1)));
-        let shown = [(rows - 1) * stride + columns - 1, len];
-        let rows = rows.checked(builder::require(fits, FaultKind::OutOfRange, shown, Location::caller()));
+        let (len, line) = (self.len().get(), Location::caller());
+        let ends_by = |end: Index| {
+            let steps_fit = stride.eq(0) | (rows - 1).le((end - columns) / stride.max(1));
+            rows.eq(0) | columns.eq(0) | (columns.le(end) & steps_fit)
+        };
+        // The last index makes sense in a message only if it has not wrapped.
+        let has_last = builder::require(ends_by(usize::MAX.into()), FaultKind::TooLong, [rows, stride], line);
+        let last = (rows - 1) * stride + columns - 1;
+        let fits = builder::require(ends_by(len), FaultKind::OutOfRange, [last, len], line);
+        let rows = rows.checked(has_last).checked(fits);
         Pull2::from_fn([rows, columns], move |row, column| self.get(row * stride + column))
     }
 }

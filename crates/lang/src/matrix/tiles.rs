@@ -156,7 +156,7 @@ impl<T: Value> Tiles<T> {
         let (matrix, line) = (self.matrix, self.line);
         let ([height, width], [above, before]) = (matrix.by_lines(self.size), matrix.by_lines(self.halo));
         let (count, len, run) = (height + 2 * above, width + 2 * before, run_len::<T>(matrix.line_len, width));
-        // An odd pitch spreads a column over the banks. Nothing reads the gap.
+        // An odd pitch spreads a column over the banks.
         let pitch = len | 1;
         let fill = move |b: &mut Block, out: Writer<T>, is_inside| {
             let lines = self.lines(origin, is_inside);
@@ -171,7 +171,9 @@ impl<T: Value> Tiles<T> {
         };
         let is_inside = (matrix.by_lines(origin)[1] + width).le(matrix.line_len);
         let tile = Push::<Block, T>::trusted((count * pitch).extent(), move |b, out| {
-            branch(b, is_inside, |b| fill(b, out, true), |b| fill(b, out, false))
+            branch(b, is_inside, |b| fill(b, out, true), |b| fill(b, out, false));
+            // Nothing uses the gap, but a load can be moved ahead of the test that would have skipped it.
+            by_lanes(b, count * (pitch - len), &|t, i| out.send(t, i * pitch + len, T::zeroed(), line));
         });
         self.rows(b.compute(tile).chunks_exact(pitch).map(move |line| line.take(len)))
     }

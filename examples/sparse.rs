@@ -20,7 +20,9 @@ const LEVELS_BETWEEN_WAITS: u32 = 3;
 impl Csr {
     /// Draws so many edges, and drops those that repeat. Vertex 0 is the greatest hub.
     pub fn random(gpu: &Device, log_vertices: u32, edges: usize, seed: u64) -> Result<Self> {
-        let (vertices, mut rng) = (1u32 << log_vertices, Philox::new(gpu, seed)?);
+        let too_many = || Error::new(ErrorKind::Argument, format!("2^{log_vertices} vertices are too many"));
+        let (vertices, mut rng) =
+            (1u32.checked_shl(log_vertices).ok_or_else(too_many)?, Philox::new(gpu, seed)?);
         let (from, to) = (rng.draw()?, rng.draw()?);
         // Cubing crowds the ends onto a few vertices, and the odd factor scatters those.
         let vertex = |u: Exp<f32>| ((u * u * u * vertices as f32).cast::<u32>() * 0x9e37_79b1) & (vertices - 1);
@@ -34,7 +36,7 @@ impl Csr {
     }
 
     pub fn vertices(&self) -> usize {
-        self.offsets.len() - 1
+        self.offsets.len().saturating_sub(1)
     }
 
     /// The gather and the products fuse into the sums.

@@ -57,6 +57,8 @@ fn a_search_follows_a_long_path_and_no_edges_at_all() -> Result<()> {
     assert_same(graph.distances(1), &[none, 0, 1, 2, 3, 4]);
     assert_error(graph.distances(6), ErrorKind::Argument, "no vertex 6");
     assert_same(path(&[0, 0, 0], &[])?.distances(1), &[none, 0]);
+    assert_error(path(&[], &[])?.distances(0), ErrorKind::Argument, "no vertex 0");
+    assert_error(sparse::Csr::random(&gpu, 32, 1, 0).map(drop), ErrorKind::Argument, "too many");
     Ok(())
 }
 

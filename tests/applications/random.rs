@@ -1,7 +1,7 @@
 //! Philox, and the draws that are made of it.
 
-use obsidian_gpu::philox4x32;
 use obsidian_gpu::prelude::*;
+use obsidian_gpu::{ErrorKind, philox4x32};
 
 use crate::support::*;
 
@@ -56,6 +56,21 @@ fn each_replay_of_a_graph_makes_the_next_draw() -> Result<()> {
     rng.reset(3, 1)?;
     graph.launch()?;
     assert_eq!(bits.to_vec()?, seen[1]);
+    Ok(())
+}
+
+#[test]
+fn a_failed_replay_spoils_the_source_until_it_is_reset() -> Result<()> {
+    let gpu = gpu();
+    let (mut rng, mut divisors) = (Philox::new(&gpu, 3)?, gpu.zeros::<u32>(4)?);
+    let (graph, bits) = gpu.capture(|| (rng.draw()?.bits(4) / &divisors).eval())?;
+    graph.launch()?;
+    assert_error(bits.to_vec(), ErrorKind::Fault, "division by zero");
+    divisors.fill(1)?;
+    assert_error(rng.draws(), ErrorKind::Fault, "division by zero");
+    rng.reset(3, 0)?;
+    graph.launch()?;
+    assert_same(Philox::new(&gpu, 3)?.draw()?.bits(4).eval(), &bits.to_vec()?);
     Ok(())
 }
 

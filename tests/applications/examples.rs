@@ -67,9 +67,10 @@ fn the_kernels_for_candle_agree_with_plain_rust() -> Result<()> {
     let gpu = gpu();
     let xs: Vec<f32> = random::<f32>(400).into_iter().map(|x| x - 0.5).collect();
     let (x, (gains, rows)) = (gpu.upload(&xs)?, xs.split_at(100));
-    let scaled = candle::rms_norm(x.slice(100..)?, x.slice(..100)?, 0.1)?.to_vec()?;
-    let (values, indices) = candle::top_k(x.slice(100..)?, 100, 3)?;
-    let (values, indices) = (values.to_vec()?, indices.to_vec()?);
+    let (mut scaled, mut values, mut indices) = (gpu.zeros(300)?, gpu.zeros(9)?, gpu.zeros(9)?);
+    candle::rms_norm(x.slice(100..)?, x.slice(..100)?, 0.1, scaled.slice_mut(..)?)?;
+    candle::top_k(x.slice(100..)?, 100, 3, (values.slice_mut(..)?, indices.slice_mut(..)?))?;
+    let (scaled, values, indices) = (scaled.to_vec()?, values.to_vec()?, indices.to_vec()?);
     for (n, row) in rows.chunks(100).enumerate() {
         let rms = (row.iter().map(|x| x * x).sum::<f32>() / 100.0 + 0.1).sqrt();
         assert!((0..100).all(|i| (scaled[100 * n + i] - row[i] / rms * gains[i]).abs() < 1e-5));

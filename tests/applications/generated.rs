@@ -38,7 +38,9 @@ fn four_neighbours_share_one_run_of_philox() -> Result<()> {
 /// A check would make `into_cuda_slice` wait.
 #[test]
 fn the_norm_for_candle_has_no_check() -> Result<()> {
-    let cuda = cuda_of(|x| candle::rms_norm(x.slice(..)?, x.slice(..1024)?, 1e-6))?;
+    let cuda = cuda_of(|x| {
+        candle::rms_norm(x.slice(..)?, x.slice(..1024)?, 1e-6, x.copy_to(x.device())?.slice_mut(..)?)
+    })?;
     assert!(cuda.len() == 1 && !cuda[0].contains("fail("), "{cuda:?}");
     Ok(())
 }

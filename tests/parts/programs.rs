@@ -26,6 +26,16 @@ fn one_program_serves_rows_of_any_length() -> Result<()> {
 }
 
 #[test]
+fn results_can_go_into_part_of_an_array() -> Result<()> {
+    let gpu = gpu();
+    let (x, mut out) = (gpu.upload(&[1u32, 2, 3, 4, 5, 6])?, gpu.full(4, 9u32)?);
+    x.rows(3).per_block_into(out.slice_mut(1..3)?, |b, row| b.sum(row))?;
+    assert_error(x.rows(3).per_block_into(&mut out, |b, row| b.sum(row)), ErrorKind::Argument, "4");
+    assert_eq!(out.to_vec()?, [9, 6, 15, 9]);
+    Ok(())
+}
+
+#[test]
 fn with_hands_over_arrays_and_scalars() -> Result<()> {
     let gpu = gpu();
     let (x, gains) = (gpu.upload(&[1u32, 2, 3, 4, 5, 6])?, gpu.upload(&[100u32, 10, 1])?);

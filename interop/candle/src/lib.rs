@@ -1,15 +1,15 @@
 //! RMSNorm and top k for candle's CUDA tensors. They read candle's buffers in order with its work, and
-//! candle takes over the results' memory, so nothing is copied.
+//! write into memory from candle's allocator, which is quicker than the driver's.
 
 mod kernels;
 
 use candle_core::backend::BackendStorage;
 use candle_core::cuda::CudaDType;
-use candle_core::cuda::cudarc::driver::CudaView;
+use candle_core::cuda::cudarc::driver::{CudaView, DeviceRepr};
 use candle_core::{
-    CpuStorage, CudaDevice, CudaStorage, CustomOp2, DType, Error, Layout, Result, Shape, Storage, Tensor, bail,
+    CpuStorage, CudaStorage, CustomOp2, DType, Error, Layout, Result, Shape, Storage, Tensor, bail,
 };
-use obsidian_gpu::prelude::{Array, Device, DeviceExt, Element, Float, bf16, f16};
+use obsidian_gpu::prelude::{Device, DeviceExt, Float, bf16, f16};
 
 /// The operations on one candle device. Make it once: it keeps the compiled kernels.
 #[derive(Clone)]
@@ -53,17 +53,25 @@ impl Ops {
         Ok((tensor(values), tensor(indices)))
     }
 
-    fn top_k_of<T: Float + CudaDType>(
+    fn top_k_of<T: Float + CudaDType + DeviceRepr>(
         &self,
         storage: &CudaStorage,
         layout: &Layout,
         row_len: usize,
         k: usize,
     ) -> Result<(CudaStorage, CudaStorage)> {
-        let x = elements::<T>(storage, layout)?;
-        let (values, indices) =
-            self.0.view(&x).and_then(|x| kernels::top_k(x, row_len, k)).map_err(Error::wrap)?;
-        Ok((hand_over(values, storage.device())?, hand_over(indices, storage.device())?))
+        let (gpu, device, x) = (&self.0, storage.device(), elements::<T>(storage, layout)?);
+        let len = x.len() / row_len.max(1) * k.min(row_len);
+        // SAFETY: they are returned only if the call that fills them has started.
+        let (mut values, mut indices) = unsafe { (device.alloc::<T>(len)?, device.alloc::<u32>(len)?) };
+        let mut run = || {
+            kernels::top_k(gpu.view(&x)?, row_len, k, (gpu.view_mut(&mut values)?, gpu.view_mut(&mut indices)?))
+        };
+        run().map_err(Error::wrap)?;
+        Ok((
+            CudaStorage::wrap_cuda_slice(values, device.clone()),
+            CudaStorage::wrap_cuda_slice(indices, device.clone()),
+        ))
     }
 }
 
@@ -73,14 +81,18 @@ struct RmsNorm<'a> {
 }
 
 impl RmsNorm<'_> {
-    fn run<T: Float + CudaDType>(
+    fn run<T: Float + CudaDType + DeviceRepr>(
         &self,
         x: (&CudaStorage, &Layout),
         gains: (&CudaStorage, &Layout),
     ) -> Result<CudaStorage> {
         let (device, x, gains) = (x.0.device(), elements::<T>(x.0, x.1)?, elements::<T>(gains.0, gains.1)?);
-        let run = || kernels::rms_norm(self.gpu.view(&x)?, self.gpu.view(&gains)?, self.epsilon);
-        hand_over(run().map_err(Error::wrap)?, device)
+        // SAFETY: it is returned only if the call that fills it has started.
+        let (gpu, mut y) = (self.gpu, unsafe { device.alloc::<T>(x.len()) }?);
+        let mut run =
+            || kernels::rms_norm(gpu.view(&x)?, gpu.view(&gains)?, self.epsilon, gpu.view_mut(&mut y)?);
+        run().map_err(Error::wrap)?;
+        Ok(CudaStorage::wrap_cuda_slice(y, device.clone()))
     }
 }
 
@@ -111,10 +123,6 @@ fn elements<'a, T: CudaDType>(storage: &'a CudaStorage, layout: &Layout) -> Resu
         bail!("the tensor's elements are not contiguous; call `contiguous` first")
     };
     Ok(storage.as_cuda_slice::<T>()?.slice(start..end))
-}
-
-fn hand_over<T: Element + CudaDType>(array: Array<T>, device: &CudaDevice) -> Result<CudaStorage> {
-    Ok(CudaStorage::wrap_cuda_slice(array.into_cuda_slice().map_err(Error::wrap)?, device.clone()))
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! A user's own block program on each row or segment.
 
-use obsidian_array::{Array, BlockProgram, Extras};
+use obsidian_array::{Array, BlockProgram, Destination, Extras, IntoViewMut};
 use obsidian_ir::Result;
 use obsidian_lang::{Block, DynPull, Element, IntoPush, Pull, Value};
 
 use super::{Rows, Segments};
 
-/// The elements of what a block program returns.
-type Returned<R> = Array<<<R as IntoPush<Block>>::Value as Value>::Host>;
+/// An element of what a block program returns.
+type Host<R> = <<R as IntoPush<Block>>::Value as Value>::Host;
 
 /// [`Rows`] or [`Segments`], and what their `with` hands the block program.
 #[must_use = "it does nothing until it is given a block program"]
@@ -23,8 +23,18 @@ impl<'a, T: Element> Rows<'a, T> {
     pub fn per_block<R: IntoPush<Block, Length = usize>>(
         self,
         f: impl Fn(&mut Block, Pull<T::Traced>) -> R,
-    ) -> Result<Returned<R>> {
+    ) -> Result<Array<Host<R>>> {
         self.with(()).per_block(|b, row, ()| f(b, row))
+    }
+
+    /// Like [`per_block`](Self::per_block), into an array or a view as long as the results.
+    #[track_caller]
+    pub fn per_block_into<R: IntoPush<Block, Length = usize>>(
+        self,
+        output: impl IntoViewMut<'a, Element = Host<R>>,
+        f: impl Fn(&mut Block, Pull<T::Traced>) -> R,
+    ) -> Result<()> {
+        self.with(()).per_block_into(output, |b, row, ()| f(b, row))
     }
 
     /// Hands the block program further arrays and scalars: one, or a tuple of them.
@@ -39,10 +49,31 @@ impl<'a, T: Element, E: Extras<'a>> PartsWith<Rows<'a, T>, E> {
     pub fn per_block<R: IntoPush<Block, Length = usize>>(
         self,
         f: impl Fn(&mut Block, Pull<T::Traced>, E::Traced) -> R,
-    ) -> Result<Returned<R>> {
+    ) -> Result<Array<Host<R>>> {
+        self.run((), f)
+    }
+
+    /// Like [`Rows::per_block_into`], with the extras after the row.
+    #[track_caller]
+    pub fn per_block_into<R: IntoPush<Block, Length = usize>>(
+        self,
+        output: impl IntoViewMut<'a, Element = Host<R>>,
+        f: impl Fn(&mut Block, Pull<T::Traced>, E::Traced) -> R,
+    ) -> Result<()> {
+        self.run(output.into_view_mut()?, f)
+    }
+
+    #[track_caller]
+    fn run<R: IntoPush<Block, Length = usize>, D: Destination<'a, Host<R>>>(
+        self,
+        destination: D,
+        f: impl Fn(&mut Block, Pull<T::Traced>, E::Traced) -> R,
+    ) -> Result<D::Result> {
         let rows = self.0.0?;
         let len = rows.len;
-        rows.run(&BlockProgram::new(Some(len), self.1, |b, row, extras| f(b, row.into_static(len), extras))?)
+        let program =
+            BlockProgram::new(Some(len), self.1, |b, row, extras| f(b, row.into_static(len), extras))?;
+        rows.run(&program, destination)
     }
 }
 
@@ -56,7 +87,7 @@ impl<'a, T: Element> Segments<'a, T> {
     pub fn per_block<R: IntoPush<Block>>(
         self,
         f: impl Fn(&mut Block, DynPull<T::Traced>) -> R,
-    ) -> Result<Returned<R>> {
+    ) -> Result<Array<Host<R>>> {
         self.with(()).per_block(|b, segment, ()| f(b, segment))
     }
 
@@ -72,7 +103,7 @@ impl<'a, T: Element, E: Extras<'a>> PartsWith<Segments<'a, T>, E> {
     pub fn per_block<R: IntoPush<Block>>(
         self,
         f: impl Fn(&mut Block, DynPull<T::Traced>, E::Traced) -> R,
-    ) -> Result<Returned<R>> {
+    ) -> Result<Array<Host<R>>> {
         self.0.run(&BlockProgram::new(None, self.1, f)?)
     }
 }

@@ -43,7 +43,7 @@ fn beside_copy(
 /// Times `ours`, and then a job of PyTorch's on these arrays. PyTorch's result comes too.
 fn beside_torch<T: Pod, R>(
     (gpu, data): (&Device, &mut Data),
-    ours: impl Fn() -> obsidian_gpu::Result<R>,
+    mut ours: impl FnMut() -> obsidian_gpu::Result<R>,
     job: &str,
     arrays: &[&[u32]],
 ) -> Result<(Duel, Vec<T>)> {
@@ -167,7 +167,8 @@ pub fn rms_norm(&Bench { gpu, .. }: &Bench, data: &mut Data, len: usize) -> Resu
     const ROW: usize = 4096;
     let (x, gains) =
         (normal(gpu, data.draw.seed, len / ROW * ROW, 2.0)?, normal(gpu, !data.draw.seed, ROW, 1.0)?);
-    let ours = || candle::rms_norm(x.slice(..)?, gains.slice(..)?, 1e-6);
+    let mut y = gpu.zeros(x.len())?;
+    let ours = || candle::rms_norm(x.slice(..)?, gains.slice(..)?, 1e-6, y.slice_mut(..)?);
     let (xs, gains) = (x.to_vec()?, gains.to_vec()?);
     let arrays = [&xs, &gains].map(|halves| pod_collect_to_vec::<_, u32>(halves));
     let (duel, theirs) = beside_torch::<bf16, _>((gpu, data), ours, "rms_norm", &[&arrays[0], &arrays[1]])?;
@@ -177,7 +178,7 @@ pub fn rms_norm(&Bench { gpu, .. }: &Bench, data: &mut Data, len: usize) -> Resu
         // PyTorch may round twice.
         expected.zip(ys).all(|(expected, y)| (y.to_f64() - expected).abs() <= expected.abs() / 100.0)
     };
-    for (who, ys) in [("our", ours()?.to_vec()?), ("PyTorch's", theirs)] {
+    for (who, ys) in [("our", y.to_vec()?), ("PyTorch's", theirs)] {
         ensure!(
             ys.len() == xs.len() && xs.par_chunks(ROW).zip(ys.par_chunks(ROW)).all(is_row),
             "{who} rows are wrong"

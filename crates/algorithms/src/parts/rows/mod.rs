@@ -7,9 +7,9 @@ mod softmax;
 
 use std::panic::Location;
 
-use obsidian_array::{Array, BlockProgram, Closures, Delayed, DeviceExt, IntoDelayed};
+use obsidian_array::{Array, BlockProgram, Closures, Delayed, Destination, DeviceExt, Input, IntoDelayed};
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::{Element, Level, Value};
+use obsidian_lang::{Element, Grid, Level, Value};
 
 use super::methods::Split;
 use super::one_for_each;
@@ -97,9 +97,17 @@ fn row_numbers(device: &obsidian_runtime::Device, total: usize, len: usize) -> D
 impl<'a, T: Element> Matrix<'a, T> {
     /// Runs a user's program on each row.
     #[track_caller]
-    pub(super) fn run<R: Value>(self, program: &BlockProgram<'a, T::Traced, R>) -> Result<Array<R::Host>> {
+    pub(super) fn run<R: Value, D: Destination<'a, R::Host>>(
+        self,
+        program: &BlockProgram<'a, T::Traced, R>,
+        destination: D,
+    ) -> Result<D::Result> {
         let (len, stride, size) = (self.len, self.stride, program.result_len().unwrap_or(0));
-        self.xs.call("rows", (len, stride)).closures(program).arguments(program).run(|_, input, program, ()| {
+        let call = self.xs.call("rows", (len, stride)).closures(program).arguments(program);
+        let build = |_: &mut Grid,
+                     input: Input<T::Traced>,
+                     program: <&BlockProgram<_, R> as Closures>::Functions,
+                     ()| {
             let rows = match len == stride {
                 true => input.xs.chunks_exact(len),
                 false => input.xs.chunks(stride).map(move |row| row.padded(len, T::Traced::zeroed())),
@@ -109,7 +117,12 @@ impl<'a, T: Element> Matrix<'a, T> {
             rows.per_block(|b, row| {
                 program(if is_held { b.compute(row) } else { row }.into_dyn()).into_static(size)
             })
-        })
+        };
+        let made = match destination.split() {
+            Some(view) => call.run_into(view, build).map(|()| None),
+            None => call.run(build).map(Some),
+        };
+        made.map(D::result)
     }
 }
 

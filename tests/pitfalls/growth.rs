@@ -1,6 +1,10 @@
 //! Building stays in proportion to the program, depth costs no stack, and what is too large is refused.
 
+use std::time::Instant;
+
 use obsidian_gpu::prelude::*;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::support::*;
 
@@ -145,4 +149,42 @@ fn arrays_that_double_at_each_stage_are_refused() {
             assert_refused(outcome, text);
         }
     }
+}
+
+/// Checks that sixteen times the size takes far less than 256 times as long. The clock is noisy, so
+/// one good try of three will do.
+#[track_caller]
+fn assert_in_proportion(size: usize, build: impl Fn(usize)) {
+    let time = |size| {
+        let start = Instant::now();
+        build(size);
+        start.elapsed()
+    };
+    assert!((0..3).any(|_| time(size) < 64 * time(size / 16)));
+}
+
+/// Computes an array for each key, and only then reads them all, at indices that depend on data.
+fn all_live(b: &mut Block, xs: U32s, keys: &[u32]) -> U32s {
+    let arrays: Vec<_> = keys.iter().map(|&key| b.compute(xs.map(move |x| x ^ key))).collect();
+    xs.map(move |x| arrays.iter().fold(x, |sum, array| sum * 3 + array.at(x.cast::<usize>() % xs.len())))
+}
+
+#[test]
+fn many_live_arrays_keep_their_own_bytes() -> Result<()> {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let (keys, xs): ([u32; 1100], [u32; 4]) = (rng.random(), rng.random());
+    let expected =
+        xs.map(|x| keys.iter().fold(x, |sum, key| sum.wrapping_mul(3).wrapping_add(xs[x as usize % 4] ^ key)));
+    assert_eq!(on_block_in([Options::new().width(64)], &xs, |b, xs| all_live(b, xs, &keys))?, expected);
+    Ok(())
+}
+
+#[test]
+fn refusing_too_many_live_arrays_takes_time_in_proportion() {
+    assert_in_proportion(4000, |count| {
+        let keys: Vec<_> = (0..count as u32).collect();
+        let kernel =
+            Kernel::new("live", |xs: Input| xs.chunks_exact(256).per_block(|b, xs| all_live(b, xs, &keys)));
+        assert_refused(kernel, &format!("needs {} bytes of shared memory", count * 1024));
+    });
 }

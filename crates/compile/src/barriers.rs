@@ -11,6 +11,7 @@
 //! arrays use the same bytes.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use obsidian_ir::spmd::{self, Buffer, BufferId, Kernel, Stmt};
 use obsidian_ir::{Role, WARP_SIZE};
@@ -66,7 +67,7 @@ fn used(kernel: &Kernel, stmt: &Stmt, width: usize) -> Option<(BufferId, Use)> {
 
 fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
     let mut needed = FxHashSet::default();
-    flow::forward(&kernel.body, |number, stmts, pending: &mut BTreeSet<(BufferId, Use)>| match stmts[0] {
+    flow::forward(&kernel.body, |number, stmts, pending: &mut flow::Set<(BufferId, Use)>| match stmts[0] {
         Stmt::Barrier { width: own } if own >= width => {
             let mut conflicts = own > width || needed.contains(&number);
             // A lone thread waits for nobody. Its barriers only free room, since C may reorder accesses of two types.
@@ -82,10 +83,14 @@ fn needed(kernel: &Kernel, width: usize) -> FxHashSet<usize> {
             }
             if conflicts || frees_room(kernel, stmts.get(1), pending, width) {
                 needed.insert(number);
-                pending.clear();
+                *pending = Rc::default();
             }
         }
-        ref stmt => pending.extend(used(kernel, stmt, width)),
+        ref stmt => {
+            if let Some(used) = used(kernel, stmt, width) {
+                Rc::make_mut(pending).insert(used);
+            }
+        }
     });
     needed
 }

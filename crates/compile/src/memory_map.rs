@@ -10,13 +10,13 @@
 //! total is not always the least.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::rc::Rc;
 
 use itertools::Itertools;
 use obsidian_ir::spmd::{Buffer, BufferId, Kernel, Shared, Stmt};
 use obsidian_ir::{Error, Result, WARP_SIZE};
-use petgraph::graphmap::UnGraphMap;
 use rustc_hash::FxHashMap;
 
 use crate::plan::{BANK_BYTES, BANKS, VECTOR_BYTES};
@@ -36,14 +36,14 @@ fn bytes(shared: &Shared) -> usize {
 }
 
 pub(crate) fn run(kernel: &mut Kernel) {
-    let graph = interference(kernel);
+    let presences = presences(kernel);
     let mut regions: BTreeMap<Reverse<usize>, Vec<(BufferId, usize)>> = BTreeMap::new();
-    for (buffer, shared) in graph.nodes().filter_map(|buffer| Some((buffer, shared(kernel, buffer)?))) {
+    for (buffer, shared) in presences.keys().filter_map(|&buffer| Some((buffer, shared(kernel, buffer)?))) {
         regions.entry(Reverse(shared.width)).or_default().push((buffer, bytes(shared)));
     }
     for (Reverse(width), buffers) in regions {
         let users = buffers.iter().filter_map(|&(buffer, _)| Some(shared(kernel, buffer)?.groups)).max();
-        let placed = pack(&graph, buffers);
+        let placed = pack(&presences, buffers);
         let size = placed.values().map(|bytes| bytes.end).max().unwrap_or(0);
         let (copies, stride) = (kernel.threads / width, stride(size, width));
         for (buffer, bytes) in placed {
@@ -63,41 +63,76 @@ fn stride(size: usize, width: usize) -> usize {
     if width >= WARP_SIZE { size } else { size.saturating_sub(reach).next_multiple_of(row) + reach }
 }
 
+/// A buffer's part in a *stretch*: a run of accesses during which no buffer goes out of use. Two buffers
+/// need bytes of their own if they are in one stretch, and it accesses either.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Presence {
+    stretch: usize,
+    /// If not, some thread may still be using the buffer when the stretch begins.
+    is_accessed: bool,
+}
+
+type Presences = BTreeMap<BufferId, Vec<Presence>>;
+
 /// First fit, largest first.
-fn pack(
-    graph: &UnGraphMap<BufferId, ()>,
-    buffers: Vec<(BufferId, usize)>,
-) -> FxHashMap<BufferId, Range<usize>> {
-    let mut placed: FxHashMap<BufferId, Range<usize>> = FxHashMap::default();
+fn pack(presences: &Presences, buffers: Vec<(BufferId, usize)>) -> FxHashMap<BufferId, Range<usize>> {
+    let mut taken: FxHashMap<Presence, Vec<Range<usize>>> = FxHashMap::default();
+    let mut placed = FxHashMap::default();
     for (buffer, size) in buffers.into_iter().sorted_by_key(|&(buffer, size)| (Reverse(size), buffer)) {
-        let taken =
-            graph.neighbors(buffer).filter_map(|other| placed.get(&other)).sorted_by_key(|bytes| bytes.start);
-        let start = taken
+        let own = &presences[&buffer];
+        let rivals = own.iter().map(|&own| Presence { is_accessed: !own.is_accessed, ..own });
+        let rivals = rivals.chain(own.iter().copied().filter(|own| own.is_accessed));
+        let start = rivals
+            .filter_map(|rival| taken.get(&rival))
+            .flatten()
+            .sorted_by_key(|bytes| bytes.start)
             .fold(0, |start, bytes| if start + size <= bytes.start { start } else { start.max(bytes.end) });
+        for &presence in own {
+            let taken = taken.entry(presence).or_default();
+            match taken.last_mut() {
+                Some(last) if last.end == start => last.end += size,
+                _ => taken.push(start..start + size),
+            }
+        }
         placed.insert(buffer, start..start + size);
     }
     placed
 }
 
-/// Joins two buffers if one is accessed while some thread may still be using the other.
-fn interference(kernel: &Kernel) -> UnGraphMap<BufferId, ()> {
-    let lives = lives(kernel);
-    let mut graph = UnGraphMap::new();
+/// The stretches that each shared buffer is in. Unlike a list of the pairs that meet, this stays short
+/// when thousands are in use together, as the fields of a wide element are.
+fn presences(kernel: &Kernel) -> Presences {
+    let (lives, mut presences) = (lives(kernel), Presences::new());
+    let (mut stretch, mut members) = (0, BTreeSet::new());
+    // The number of the statement that gets the set just as the last access left it.
+    let mut straight_to = None;
     flow::forward(&kernel.body, |number, stmts, in_use| {
+        let mut is_straight = straight_to == Some(number);
         if let Stmt::Barrier { width } = stmts[0] {
-            in_use.retain(|&buffer| {
+            is_straight = false;
+            Rc::make_mut(in_use).retain(|&buffer| {
                 shared(kernel, buffer).is_some_and(|shared| shared.width > width)
                     || lives[&buffer].contains(&number)
             });
         } else if let Some(buffer) =
             stmts[0].access().map(|access| access.buffer).filter(|&buffer| shared(kernel, buffer).is_some())
         {
-            graph.add_node(buffer);
-            graph.extend(in_use.iter().filter(|&&other| other != buffer).map(|&other| (buffer, other)));
-            in_use.insert(buffer);
+            if !is_straight && **in_use != members {
+                (stretch, members) = (stretch + 1, BTreeSet::clone(in_use));
+                for &member in &members {
+                    presences.entry(member).or_default().push(Presence { stretch, is_accessed: false });
+                }
+            }
+            let (own, presence) =
+                (presences.entry(buffer).or_default(), Presence { stretch, is_accessed: true });
+            own.extend((own.last() != Some(&presence)).then_some(presence));
+            members.insert(buffer);
+            Rc::make_mut(in_use).insert(buffer);
+            is_straight = true;
         }
+        straight_to = (is_straight && stmts.len() > 1).then_some(number + 1);
     });
-    graph
+    presences
 }
 
 /// The statements, by number, over which each buffer holds something that is still to be accessed.

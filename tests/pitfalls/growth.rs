@@ -188,3 +188,11 @@ fn refusing_too_many_live_arrays_takes_time_in_proportion() {
         assert_refused(kernel, &format!("needs {} bytes of shared memory", count * 1024));
     });
 }
+
+#[test]
+fn many_static_reads_take_time_in_proportion() {
+    assert_in_proportion(48_000, |len| {
+        let sum = |_: &mut Block, xs: U32s| (0..len).fold(Exp::from(0u32), |sum, k| sum + xs.at(k));
+        Kernel::new("reads", |xs: Input| xs.chunks_exact(len).per_block(sum)).unwrap();
+    });
+}

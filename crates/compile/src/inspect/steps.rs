@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use obsidian_ir::WARP_SIZE;
 use obsidian_ir::tree::{self, ArrayId, Level, Program, Stmt, Storage};
+use obsidian_ir::{ExpId, WARP_SIZE};
 
 use super::Reason;
 use super::census::Census;
@@ -113,11 +113,12 @@ impl Step {
             self.flow(array, through_memory(program, array), reason);
         }
         let Some(tabled) = &stage.tabled else { return };
+        let read = Covered::by(tabled.sites.iter());
+        let written = Covered::by(tabled.writes.iter().map(|write| &write.site));
         for (number, site) in tabled.sites.iter().enumerate() {
-            let written = || tabled.writes.iter().map(|write| &write.site);
-            let users = tabled.writes.iter().filter(|write| write.needs.sites.contains(&number));
-            let targets: Vec<_> = users.map(|write| positions(plan.survey, &write.site, written())).collect();
-            let sources = positions(plan.survey, site, tabled.sites.iter());
+            let users = tabled.writes.iter().filter(|write| write.needs.sites.binary_search(&number).is_ok());
+            let targets: Vec<_> = users.map(|write| written.positions(plan.survey, &write.site)).collect();
+            let sources = read.positions(plan.survey, site);
             let mut wires: BTreeMap<_, Vec<Wire>> = BTreeMap::new();
             for (index, way) in ways(plan, self.stage, tabled, number).into_iter().enumerate() {
                 let (Some(way), Some(from)) = (way, sources[index]) else { continue };
@@ -132,19 +133,33 @@ impl Step {
     }
 }
 
-/// Where each item's element lies: in a team's array, or in the stretch of a parameter that the
-/// stage's sites cover.
-fn positions<'a>(survey: &Survey, site: &Site, all: impl Iterator<Item = &'a Site>) -> Vec<Option<Position>> {
-    let element = |site: &Site, offset: u32| (offset != ABSENT).then(|| site.start.wrapping_add(offset.into()));
-    let beside = all.filter(|other| (other.array, other.base) == (site.array, site.base));
-    let covered =
-        beside.flat_map(|other| other.elements.iter().filter_map(move |&offset| element(other, offset)));
-    let (first, len) = survey.len(site.array).map(|len| (0, len)).unwrap_or_else(|| {
-        let (first, last) = itertools::Itertools::minmax(covered).into_option().unwrap_or_default();
-        (first, (last.abs_diff(first) as usize).saturating_add(1))
-    });
-    let position = |&offset| Some(Position { index: element(site, offset)?.abs_diff(first) as usize, len });
-    site.elements.iter().map(position).collect()
+/// The first and the last element that some sites touch, for each array and base.
+struct Covered(BTreeMap<(ArrayId, ExpId), (i64, i64)>);
+
+fn elements(site: &Site) -> impl Iterator<Item = Option<i64>> {
+    site.elements.iter().map(|&offset| (offset != ABSENT).then(|| site.start.wrapping_add(offset.into())))
+}
+
+impl Covered {
+    fn by<'a>(sites: impl Iterator<Item = &'a Site>) -> Self {
+        let mut ends = BTreeMap::new();
+        for site in sites {
+            for element in elements(site).flatten() {
+                let (first, last) = ends.entry((site.array, site.base)).or_insert((element, element));
+                (*first, *last) = (element.min(*first), element.max(*last));
+            }
+        }
+        Self(ends)
+    }
+
+    /// Where each item's element lies: in a team's array, or in the covered stretch of a parameter.
+    fn positions(&self, survey: &Survey, site: &Site) -> Vec<Option<Position>> {
+        let (first, len) = survey.len(site.array).map(|len| (0, len)).unwrap_or_else(|| {
+            let (first, last) = self.0.get(&(site.array, site.base)).copied().unwrap_or_default();
+            (first, (last.abs_diff(first) as usize).saturating_add(1))
+        });
+        elements(site).map(|element| Some(Position { index: element?.abs_diff(first) as usize, len })).collect()
+    }
 }
 
 /// For each item, the dearest route by which a thread that runs it gets a site's element, and why.
@@ -155,7 +170,7 @@ fn ways(plan: &Plan, stage: usize, tabled: &Tabled, number: usize) -> Vec<Option
         return vec![Some(way); site.elements.len()];
     };
     let mut ways = vec![None; site.elements.len()];
-    for pass in passes.iter().filter(|pass| pass.sites.contains(&number)) {
+    for pass in passes.iter().filter(|pass| pass.sites.binary_search(&number).is_ok()) {
         let elements = pass.look_up(&site.elements);
         let transfers = route(layout, &elements);
         let readers = || (0..).zip(&elements).filter(|(_, element)| **element != ABSENT);

@@ -173,7 +173,7 @@ impl Lowering<'_> {
                 .iter()
                 .zip(&offsets)
                 .map(|(&item, &offset)| if offset == ABSENT { ABSENT } else { item });
-            let takers = Pass { items: takers.collect(), ..pass.clone() };
+            let takers = Pass { items: takers.collect(), ..Pass::default() };
             let inner = self.scope.mark();
             let index = self.index(&mut Frame::tabled(tabled, &takers, None, ExpId::TRUE), site.index);
             self.scope.forget_values(inner);

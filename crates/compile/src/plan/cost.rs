@@ -9,7 +9,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use obsidian_ir::tree::Storage;
 use obsidian_ir::{Exps, Node, WARP_SIZE};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::ABSENT;
 use super::layout::SharedLayout;
@@ -65,24 +65,27 @@ struct Global {
 /// The shapes of the stage's sites, then of its writes.
 pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape> {
     let sites = || tabled.sites.iter().chain(tabled.writes.iter().map(|write| &write.site));
+    // For each window, its first site and its least start.
+    let mut windows = FxHashMap::default();
+    for (number, site) in sites().enumerate() {
+        let (_, least) = windows.entry((site.array, site.base)).or_insert((number, site.start));
+        *least = site.start.min(*least);
+    }
     let shape = |site: &Site| {
         let words = words(survey, exps, site);
         let Storage::Param(param) = survey.program.array(site.array).storage else {
             return Shape { elements: site.elements.clone(), words, global: None };
         };
-        let is_beside = |other: &Site| (other.array, other.base) == (site.array, site.base);
+        let (window, least) = windows[&(site.array, site.base)];
         let element_bytes = survey.program.signature.arrays[param].element.size;
         let alignment = (element_bytes << exps.range(site.base).zeros.min(4)).min(VECTOR_BYTES);
         // Offsets count from a line's start, below the least of the window.
-        let origin =
-            sites().filter(|other| is_beside(other)).map(|other| other.start).min().unwrap_or(0) & !127;
-        let shift = site.start.wrapping_sub(origin) as u32 & !(1 << 31);
+        let shift = site.start.wrapping_sub(least & !127) as u32 & !(1 << 31);
         let elements = site
             .elements
             .iter()
             .map(|&offset| if offset == ABSENT { ABSENT } else { offset + shift })
             .collect();
-        let window = sites().position(is_beside).unwrap_or(0);
         Shape { elements, words, global: Some(Global { window, element_bytes, alignment }) }
     };
     sites().map(shape).collect()

@@ -14,13 +14,13 @@ use super::stage::{Tabled, Write};
 use super::survey::Runs;
 use crate::formula::Affine;
 
-#[derive(Clone)]
+#[derive(Default)]
 pub(crate) struct Pass {
     /// The item of each thread.
     pub(crate) items: Vec<u32>,
     /// The writes whose values stay in registers, by their number among the stage's, and the slots.
     pub(crate) keeps: Vec<(usize, usize)>,
-    /// The sites that the pass reads.
+    /// The sites that the pass reads, in order.
     pub(crate) sites: Vec<usize>,
     pub(crate) ops: usize,
 }

@@ -16,7 +16,7 @@ use super::ABSENT;
 use super::cost::{self, Shape};
 use super::layout::{self, Layouts, SharedLayout, ThreadBits};
 use super::passes::{self, Pass};
-use super::stage::{Needs, Tabled};
+use super::stage::{Needs, Site, Tabled};
 use super::survey::{MAX_SLOTS, Runs, Survey};
 use super::traffic::{BANK_BYTES, VECTOR_BYTES};
 
@@ -24,6 +24,9 @@ use super::traffic::{BANK_BYTES, VECTOR_BYTES};
 const BEAM: usize = 4;
 /// Live words in a thread past which each costs occupancy, and then spills.
 const ROOMY_WORDS: usize = 96;
+/// The most live arrays that an assignment remembers, which is far more than registers hold. Reading an
+/// older one is priced as a load.
+const MAX_LIVE: usize = 1024;
 
 /// Stages that are alike in all of this cost the same, so a sorting network is priced in few steps.
 #[derive(PartialEq, Eq, Hash)]
@@ -117,14 +120,15 @@ impl<'a> Search<'a> {
                     let last = last_read.entry(site.array).or_insert(step);
                     *last = step.max(*last);
                 }
+                let mut first_readers = FxHashMap::default();
                 let first_reader =
-                    |array| tabled.sites.iter().position(|site| site.array == array).unwrap_or(0);
+                    |(number, site): (usize, &Site)| *first_readers.entry(site.array).or_insert(number);
                 let writes =
                     tabled.writes.iter().map(|write| (write.needs.clone(), Some(write.site.array) == defines));
                 let likeness = Likeness {
                     count: stage.item.map(|_| stage.count),
                     shapes: cost::shapes(survey, exps, tabled),
-                    arrays: tabled.sites.iter().map(|site| first_reader(site.array)).collect(),
+                    arrays: tabled.sites.iter().enumerate().map(first_reader).collect(),
                     needs: writes
                         .chain([(tabled.all.clone(), false), (tabled.common.clone(), false)])
                         .collect(),
@@ -195,6 +199,7 @@ impl<'a> Search<'a> {
         }
         for way in &mut ways {
             way.live.retain(|(array, _)| self.last_read.get(array) > Some(&last));
+            way.live.drain(..way.live.len().saturating_sub(MAX_LIVE));
             let words = |array| {
                 self.survey
                     .program

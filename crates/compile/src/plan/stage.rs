@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use obsidian_ir::tree::{self, ArrayId, Level, Program, Stmt, Storage};
 use obsidian_ir::{BinOp, ExpId, Exps, Node, Ty, Var};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::ABSENT;
 use super::survey::MAX_SLOTS;
@@ -53,7 +54,7 @@ pub(crate) struct Write<'a> {
 /// The work behind some expressions.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Needs {
-    /// Indices into [`Tabled::sites`].
+    /// Indices into [`Tabled::sites`], in order.
     pub(crate) sites: Vec<usize>,
     pub(crate) ops: usize,
 }
@@ -166,6 +167,7 @@ struct Surveyor<'p> {
     own: FxHashSet<Var>,
     uniform: MadeOf,
     spans: IndexMap<(ExpId, ExpId), Span, FxBuildHasher>,
+    site_of_read: FxHashMap<ExpId, usize>,
 }
 
 impl<'p> Surveyor<'p> {
@@ -184,6 +186,7 @@ impl<'p> Surveyor<'p> {
             own,
             uniform: MadeOf::default(),
             spans: IndexMap::default(),
+            site_of_read: FxHashMap::default(),
         }
     }
 
@@ -223,21 +226,22 @@ impl<'p> Surveyor<'p> {
             if let Storage::Param(param) = self.program.array(array).storage {
                 self.add_span(site.base, self.program.signature.arrays[param].len, site.start, &site.elements);
             }
+            self.site_of_read.extend(reads.iter().map(|&read| (read, sites.len())));
             sites.push(Site { reads, ..site });
         }
         let (mut writes, mut others) = (Vec::new(), Vec::new());
         for guarded in stmts {
             match self.write_site(exps, guarded) {
                 Some(site) => {
-                    writes.push(Write { stmt: guarded.stmt, site, needs: self.needs(exps, &sites, &[guarded]) })
+                    writes.push(Write { stmt: guarded.stmt, site, needs: self.needs(exps, &[guarded]) })
                 }
                 None => others.push(guarded),
             }
         }
         Tabled {
             item: self.item,
-            all: self.needs(exps, &sites, &stmts.iter().collect::<Vec<_>>()),
-            common: self.needs(exps, &sites, &others),
+            all: self.needs(exps, &stmts.iter().collect::<Vec<_>>()),
+            common: self.needs(exps, &others),
             has_loops: stmts.iter().any(|guarded| guarded.in_loop),
             statics: self.statics.into(),
             tables: self.tables.into(),
@@ -310,10 +314,9 @@ impl<'p> Surveyor<'p> {
             .then(|| self.site(exps, to.array, to.index, guarded.guard))?
     }
 
-    fn needs(&mut self, exps: &Exps, sites: &[Site], stmts: &[&Guarded]) -> Needs {
+    fn needs(&mut self, exps: &Exps, stmts: &[&Guarded]) -> Needs {
         let roots = stmts.iter().flat_map(|guarded| guarded.stmt.exps()).copied();
         let parts = exps.reachable(roots, |exp| self.statics.is_static(exps, exp));
-        let is_needed = |site: &Site| site.reads.iter().any(|read| parts.binary_search(read).is_ok());
         // Selects are priced for each pass. Arithmetic on indices mostly folds into addresses.
         let is_work = |&&part: &&ExpId| match exps.node(part) {
             Node::Const(..) | Node::Var(_) | Node::Read { .. } | Node::Select(..) => false,
@@ -323,7 +326,13 @@ impl<'p> Surveyor<'p> {
         let loops =
             stmts.iter().filter(|guarded| matches!(guarded.stmt, Stmt::For { .. } | Stmt::Loop { .. })).count();
         Needs {
-            sites: (0..sites.len()).filter(|&site| is_needed(&sites[site])).collect(),
+            sites: parts
+                .iter()
+                .filter_map(|part| self.site_of_read.get(part))
+                .copied()
+                .sorted()
+                .dedup()
+                .collect(),
             ops: parts.iter().filter(is_work).count() + loops * LOOP_OPS,
         }
     }

@@ -7,6 +7,7 @@ mod barriers;
 mod flow;
 mod formula;
 mod inspect;
+mod limits;
 mod lower;
 mod memory_map;
 mod options;
@@ -90,7 +91,7 @@ impl Proved {
                     validate(kernel, name)?;
                     after(name, kernel);
                 }
-                match memory_map::check_limits(kernel, &target) {
+                match limits::check(kernel, &target) {
                     Ok(()) => return Ok(finish(plan, exps, lowered)),
                     // Fewer teams in a block need less.
                     Err(_) if threads > plan.width => threads /= 2,

@@ -15,23 +15,21 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
+use obsidian_ir::WARP_SIZE;
 use obsidian_ir::spmd::{Buffer, BufferId, Kernel, Shared, Stmt};
-use obsidian_ir::{Error, Result, WARP_SIZE};
 use rustc_hash::FxHashMap;
 
+use crate::flow;
 use crate::plan::{BANK_BYTES, BANKS, VECTOR_BYTES};
-use crate::{Target, flow};
 
-/// The most bytes in the arrays of one thread.
-const MAX_LOCAL_BYTES: usize = 64 << 10;
 /// Sizes are capped here, far past any GPU's, so that their sums cannot overflow.
-const HUGE: usize = 1 << 40;
+pub(crate) const HUGE: usize = 1 << 40;
 
 fn shared(kernel: &Kernel, buffer: BufferId) -> Option<&Shared> {
     if let Buffer::Shared(shared) = kernel.buffer(buffer) { Some(shared) } else { None }
 }
 
-fn bytes(shared: &Shared) -> usize {
+pub(crate) fn bytes(shared: &Shared) -> usize {
     (shared.len.min(HUGE) * shared.ty.size()).next_multiple_of(VECTOR_BYTES)
 }
 
@@ -179,43 +177,4 @@ impl Lives {
         let span = self.spans.entry(buffer).or_insert(start..start);
         *span = span.start.min(start)..self.number;
     }
-}
-
-/// Refuses a kernel that needs more memory than the target has.
-pub(crate) fn check_limits(kernel: &Kernel, target: &Target) -> Result<()> {
-    let mut allocated = Vec::new();
-    obsidian_ir::spmd::visit(&kernel.body, &mut |stmt| {
-        if let Stmt::Allocate(buffer) = stmt {
-            allocated.push(kernel.buffer(*buffer));
-        }
-    });
-    let largest = allocated
-        .iter()
-        .filter_map(|buffer| if let Buffer::Shared(shared) = buffer { Some(shared) } else { None });
-    if let Some(largest) =
-        largest.max_by_key(|shared| bytes(shared)).filter(|_| kernel.shared_bytes > target.shared_bytes)
-    {
-        let message = format!(
-            "the kernel needs {} bytes of shared memory, but a block can have {}; this array takes {}",
-            kernel.shared_bytes,
-            target.shared_bytes,
-            bytes(largest)
-        );
-        return Err(Error::build(largest.line, message)
-            .help("compute smaller chunks, and run them `sequentially` or in more blocks"));
-    }
-    let locals = allocated.iter().filter_map(|buffer| match buffer {
-        Buffer::Local { ty, len, line } => Some((ty.size() * (*len).min(HUGE), *line)),
-        Buffer::Global(_) | Buffer::Shared(_) => None,
-    });
-    let local_bytes: usize = locals.clone().map(|(bytes, _)| bytes).sum();
-    if let Some((largest, line)) =
-        locals.max_by_key(|&(bytes, _)| bytes).filter(|_| local_bytes > MAX_LOCAL_BYTES)
-    {
-        let message = format!(
-            "a thread computes arrays of {local_bytes} bytes, but can have {MAX_LOCAL_BYTES}; this array takes {largest}"
-        );
-        return Err(Error::build(line, message).help("have the block compute them, or use smaller chunks"));
-    }
-    Ok(())
 }

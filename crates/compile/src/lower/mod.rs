@@ -7,6 +7,7 @@
 //! accesses need.
 
 mod place;
+mod scope;
 mod stage;
 mod thread;
 
@@ -39,7 +40,7 @@ struct Lowering<'a> {
     /// A buffer for each field of each array that is in shared or local memory.
     buffers: FxHashMap<ArrayId, Vec<BufferId>>,
     registers: FxHashMap<ArrayId, Vec<place::Slot>>,
-    scope: thread::Scope,
+    scope: scope::Scope,
     tiles: ExpId,
 }
 
@@ -83,7 +84,7 @@ pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) 
         out: Vec::new(),
         buffers: FxHashMap::default(),
         registers: FxHashMap::default(),
-        scope: thread::Scope::default(),
+        scope: scope::Scope::default(),
         tiles,
     };
     lowering.kernel.body = lowering.team_list(&program.body);

@@ -8,7 +8,8 @@ use obsidian_ir::tree::ArrayId;
 use obsidian_ir::{BinOp, ExpId, Node, Ty, WARP_SIZE};
 
 use super::Lowering;
-use super::thread::{Fetch, Frame, Known};
+use super::scope::{Fetch, Known};
+use super::thread::Frame;
 use crate::formula::{self, Affine, entries, move_bits};
 use crate::plan::{ABSENT, Layout, Pass, Site, Tabled, Transfer, route};
 

@@ -9,7 +9,8 @@ use obsidian_ir::tree::Stmt;
 use obsidian_ir::{BinOp, ExpId, Node, Ty};
 
 use super::Lowering;
-use super::thread::{Frame, Known};
+use super::scope::Known;
+use super::thread::Frame;
 use crate::plan::{ABSENT, Pass, Span, Stage, Tabled};
 
 /// The fields that each pass keeps of each write, in order.

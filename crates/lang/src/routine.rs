@@ -7,12 +7,11 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use obsidian_ir::tree::{self, ArrayId, CoverId, Program, Stmt, Storage};
-use obsidian_ir::{
-    Condition, ExpId, Fault, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty, Var,
-};
+use obsidian_ir::{Condition, ExpId, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty, Var};
 use rustc_hash::FxHashMap;
 
 use crate::element::{from_fields, ids};
+use crate::fusion::adopt;
 use crate::kernel::declare_array;
 use crate::level::sealed::Sealed;
 use crate::{
@@ -251,14 +250,14 @@ impl Copier<'_> {
                     continue;
                 }
                 Node::Read { array, .. } => *array = self.arrays[array.0 as usize],
-                Node::Check { condition, .. } => self.blame(condition),
+                Node::Check { condition, .. } => adopt(condition, &program.faults),
                 _ => {}
             }
             self.exps.insert(exp, builder::exps(|exps| exps.add(node)));
         }
         for mut requirement in program.signature.requirements.iter().copied() {
             requirement.exps_mut().into_iter().for_each(|exp| *exp = self.copy(self.routine.direct(*exp)));
-            self.blame(&mut requirement);
+            adopt(&mut requirement, &program.faults);
             builder::with(|builder| builder.program.signature.requirements.push(requirement));
         }
         self.statements(program.body.clone());
@@ -270,12 +269,6 @@ impl Copier<'_> {
             Operand::Fixed(ty, bits) => builder::exps(|exps| exps.constant(ty, bits)),
             Operand::Free(..) => self.constants.next().expect("each constant is bound"),
         }
-    }
-
-    fn blame(&self, condition: &mut Condition) {
-        let Fault { kind, line } = self.routine.program.faults[condition.fault.0 as usize].clone();
-        *condition =
-            builder::condition(Exp::from_id(condition.holds), kind, condition.shown.map(Exp::from_id), line);
     }
 
     fn statements(&mut self, stmts: Vec<Stmt>) {
@@ -305,7 +298,7 @@ impl Copier<'_> {
                     var(old);
                     array(&mut at.array);
                 }
-                Stmt::Assert(condition) => self.blame(condition),
+                Stmt::Assert(condition) => adopt(condition, &self.routine.program.faults),
                 Stmt::Cover { id, .. } | Stmt::Claim { cover: id, .. } => {
                     *id = *self.covers.entry(*id).or_insert_with(|| builder::with(|builder| builder.cover()));
                 }

@@ -91,7 +91,13 @@ pub trait Sequential: Level {
         then: impl Fn(&mut Self) -> V,
         otherwise: impl Fn(&mut Self) -> V,
     ) -> V {
-        choice(self, condition.into_value(), then, otherwise)
+        let (condition, chosen) = (condition.into_value(), self.var(V::zeroed()));
+        let keep = |level: &mut Self, f: &dyn Fn(&mut Self) -> V| {
+            let value = f(level);
+            chosen.set(level, value);
+        };
+        branch(self, condition, |level| keep(level, &then), |level| keep(level, &otherwise));
+        chosen.get(self)
     }
 
     /// Runs `f` for each index below `count`, in order. The count is read once.
@@ -290,23 +296,4 @@ pub(crate) fn branch<L: Level>(
             builder::emit(Stmt::If { condition: condition.id(), then, otherwise });
         }
     }
-}
-
-/// [`Sequential::choose`], likewise.
-#[track_caller]
-pub(crate) fn choice<L: Level, V: Value>(
-    level: &mut L,
-    condition: Exp<bool>,
-    then: impl FnOnce(&mut L) -> V,
-    otherwise: impl FnOnce(&mut L) -> V,
-) -> V {
-    fn keep<L: Level, V: Value>(var: Var<L, V>, f: impl FnOnce(&mut L) -> V) -> impl FnOnce(&mut L) {
-        move |level| {
-            let value = f(level);
-            var.set(level, value);
-        }
-    }
-    let chosen = level.var(V::zeroed());
-    branch(level, condition, keep(chosen, then), keep(chosen, otherwise));
-    chosen.get(level)
 }

@@ -9,8 +9,6 @@ use std::ops::Range;
 
 use obsidian_ir::WARP_SIZE;
 
-pub const MAX_THREADS: usize = 1024;
-
 /// A group of `2^rank` threads has that rank up to the warp. Then comes the whole block.
 const BLOCK_RANK: usize = WARP_SIZE.ilog2() as usize + 1;
 

@@ -4,10 +4,9 @@
 //! statement evaluates all that it needs afresh, as its C does, and each node once.
 
 use obsidian_ir::spmd::{Access, Kernel, Lane, Stmt};
-use obsidian_ir::{BinOp, ExpId, Exps, Node, Var};
+use obsidian_ir::{BinOp, ExpId, Exps, MAX_THREADS, Node, Var};
 
 use crate::code::{Action, Line, Meeting, Op, Parameter, Pc, Program, Reg, Shuffle, Source, Transfer};
-use crate::group::MAX_THREADS;
 use crate::{Report, ReportKind, registers};
 
 pub fn lower(kernel: &Kernel) -> Result<Program, Report> {

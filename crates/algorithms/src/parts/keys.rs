@@ -8,10 +8,9 @@ use obsidian_lang::{DynPull, Element, Exp, Integer, Level, Prefix, Sequential, T
 
 use super::Offset;
 use super::reduction::restarting;
+use crate::Traced;
 use crate::team::reduce::Reducer;
 use crate::whole::{Tiling, heads, partition_point, scan_on_grid};
-
-type Traced<T> = <T as Element>::Traced;
 
 /// Algorithms on the runs of equal neighbours in an array of keys. None waits, unless the keys and the
 /// values have different lengths on the device.

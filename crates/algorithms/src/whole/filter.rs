@@ -8,8 +8,9 @@ use obsidian_lang::{
     Sequential, Value, Writer,
 };
 
-use super::{Tiling, Traced};
+use super::Tiling;
 use crate::Collectives;
+use crate::Traced;
 use crate::team::compact::pack;
 use crate::team::reduce::Reducer;
 

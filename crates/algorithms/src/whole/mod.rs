@@ -25,8 +25,6 @@ pub use scatter::Scatters;
 pub(crate) use search::partition_point;
 pub use search::{Searches, Side};
 
-type Traced<T> = <T as Element>::Traced;
-
 /// How a scan or a filter spreads an array over blocks. None of it changes a result.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct Tiling {

@@ -10,7 +10,7 @@ use obsidian_compile::Options;
 use obsidian_ir::{ErrorKind, Fault, FaultKind, Result};
 use obsidian_lang::{Block, Bounded, DynPull, Element, Exp, Grid, Integer, Number, Pull, Push, Value};
 
-use super::Traced;
+use crate::Traced;
 use crate::team::reduce::{End, Reducer, unless_empty};
 use crate::team::tile_len;
 

@@ -6,7 +6,8 @@ use obsidian_array::{Array, Binary, Delayed, Destination, Input, IntoDelayed, In
 use obsidian_ir::Result;
 use obsidian_lang::{Block, DynPush, Element, Exp, Grid, Number, Pull, Push, Sequential, Value, can_fail};
 
-use super::{Tiling, Traced};
+use super::Tiling;
+use crate::Traced;
 use crate::team::reduce::Reducer;
 use crate::team::scan::{Kind, Scanner};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use obsidian_ir::Result;
 use obsidian_lang::Element;
-use obsidian_runtime::{Buffer, Device};
+use obsidian_runtime::Device;
 
 use crate::{Array, IntoView, IntoViewMut, View, ViewMut};
 
@@ -38,7 +38,7 @@ pub struct Copies {
 impl<T: Element> Mirrored<T> {
     /// Makes room on the device, and copies nothing yet.
     pub fn new(device: &Device, elements: Vec<T>) -> Result<Self> {
-        let twin = Array::new(elements.len(), |bytes| Buffer::unwritten(device, bytes))?;
+        let twin = Array::unwritten(device, elements.len())?;
         Ok(Self { host: elements, twin, newer: Some(Side::Host), copies: Copies::default() })
     }
 

@@ -64,10 +64,9 @@ struct Global {
 
 /// The shapes of the stage's sites, then of its writes.
 pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape> {
-    let sites = || tabled.sites.iter().chain(tabled.writes.iter().map(|write| &write.site));
     // For each window, its first site and its least start.
     let mut windows = FxHashMap::default();
-    for (number, site) in sites().enumerate() {
+    for (number, site) in tabled.accesses().enumerate() {
         let (_, least) = windows.entry((site.array, site.base)).or_insert((number, site.start));
         *least = site.start.min(*least);
     }
@@ -88,7 +87,7 @@ pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape
             .collect();
         Shape { elements, words, global: Some(Global { window, element_bytes, alignment }) }
     };
-    sites().map(shape).collect()
+    tabled.accesses().map(shape).collect()
 }
 
 /// The cost of a stage's passes, but for reading the team's arrays.

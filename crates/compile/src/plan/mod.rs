@@ -126,8 +126,7 @@ fn widths(survey: &Survey) -> Vec<usize> {
     let worked = survey.stages.iter().map(|stage| match &stage.tabled {
         _ if stage.level == Level::Warp => WARP_SIZE * 4,
         Some(tabled) => {
-            let moved = tabled.sites.iter().chain(tabled.writes.iter().map(|write| &write.site));
-            let most_words = moved.map(|site| words(site.array)).fold(1.0, f64::max);
+            let most_words = tabled.accesses().map(|site| words(site.array)).fold(1.0, f64::max);
             let by_size = (stage.count as f64 * most_words) as usize / BEST_WORDS;
             by_size
                 .max(stage.count * tabled.all.ops / BEST_OPS)

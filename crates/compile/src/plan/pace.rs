@@ -36,7 +36,7 @@ impl Pace {
         });
         let mut windows = FxHashMap::<_, FxHashSet<i64>>::default();
         for tabled in survey.stages.iter().filter_map(|stage| stage.tabled.as_ref()) {
-            for site in tabled.sites.iter().chain(tabled.writes.iter().map(|write| &write.site)) {
+            for site in tabled.accesses() {
                 if let Storage::Param(param) = program.array(site.array).storage {
                     let present = site.elements.iter().filter(|&&offset| offset != ABSENT);
                     let elements = present.map(|&offset| site.start.wrapping_add(offset.into()));

@@ -7,7 +7,7 @@ use super::layout::Layout;
 
 /// Past these, a trip through shared memory is cheaper.
 const MAX_SHUFFLES: usize = 2;
-const MAX_SLOTS: usize = 4;
+const MAX_SLOTS_READ: usize = 4;
 
 /// One value that some threads receive: from their own registers, or by one shuffle.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ pub(crate) fn route(layout: &Layout, elements: &[u32]) -> Option<Vec<Transfer>> 
     for (to, &element) in (0..).zip(elements).filter(|(_, element)| **element != ABSENT) {
         let (from, slot) = layout.home(element, to);
         let place = by_slot.iter().position(|(other, _)| *other == slot).unwrap_or(by_slot.len());
-        if (to ^ from) >= WARP_SIZE as u32 || place == MAX_SLOTS {
+        if (to ^ from) >= WARP_SIZE as u32 || place == MAX_SLOTS_READ {
             return None;
         }
         if place == by_slot.len() {

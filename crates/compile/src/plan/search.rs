@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
-use obsidian_ir::tree::{ArrayId, Level};
-use obsidian_ir::{Exps, WARP_SIZE};
+use obsidian_ir::Exps;
+use obsidian_ir::tree::ArrayId;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ABSENT;
@@ -17,7 +17,7 @@ use super::cost::{self, Shape};
 use super::layout::{self, Layouts, SharedLayout, ThreadBits};
 use super::passes::{self, Pass};
 use super::stage::{Needs, Site, Tabled};
-use super::survey::{MAX_SLOTS, Runs, Survey};
+use super::survey::{MAX_SLOTS, Runs, Survey, threads};
 use super::traffic::{BANK_BYTES, VECTOR_BYTES};
 
 /// How many assignments are kept.
@@ -253,7 +253,7 @@ impl<'a> Search<'a> {
     }
 
     fn width_of(&self, stage: usize) -> usize {
-        if self.survey.stages[stage].level == Level::Warp { self.width.min(WARP_SIZE) } else { self.width }
+        threads(self.survey.stages[stage].level, self.width)
     }
 
     fn item_layouts(&mut self, before: &Assignment, stage: usize) -> Vec<SharedLayout> {

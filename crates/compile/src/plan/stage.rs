@@ -86,6 +86,13 @@ pub(crate) struct Tabled<'a> {
     pub(crate) has_loops: bool,
 }
 
+impl Tabled<'_> {
+    /// The sites that it reads, then those that it writes.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = &Site> {
+        self.sites.iter().chain(self.writes.iter().map(|write| &write.site))
+    }
+}
+
 /// A statement of a thread, and the condition under which it runs.
 struct Guarded<'a> {
     stmt: &'a Stmt,

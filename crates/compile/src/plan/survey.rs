@@ -11,6 +11,11 @@ use super::stage::Stage;
 /// The most items of a stage that one thread runs as straight code. A longer stage is a loop.
 pub(crate) const MAX_SLOTS: usize = 128;
 
+/// The threads that run a stage of this level, where a block's team has `width`.
+pub(super) fn threads(level: Level, width: usize) -> usize {
+    if level == Level::Warp { width.min(WARP_SIZE) } else { width }
+}
+
 /// How often each item of a stage may be run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Runs {
@@ -87,9 +92,8 @@ impl<'a> Survey<'a> {
         let mut allocated = FxHashSet::default();
         for stmt in stmts {
             if matches!(stmt, Stmt::ForAll { .. }) || !stmt.exps().is_empty() {
-                let threads = if level == Level::Warp { width.min(WARP_SIZE) } else { width };
                 self.numbers.insert(stmt, self.stages.len());
-                self.stages.push(Stage::new(self.program, exps, stmt, level, threads));
+                self.stages.push(Stage::new(self.program, exps, stmt, level, threads(level, width)));
             }
             match stmt {
                 Stmt::Allocate(array) => _ = allocated.insert(*array),
@@ -119,10 +123,9 @@ impl<'a> Survey<'a> {
         let Some(&array) = written.first() else { return };
         let tabled =
             stage.tabled.iter().flat_map(|tabled| &tabled.writes).filter(|write| write.site.array == array);
-        let threads = if stage.level == Level::Warp { width.min(WARP_SIZE) } else { width };
         if allocated.contains(&array)
             && tabled.count() == written.len()
-            && self.len(array) <= Some(threads * MAX_SLOTS)
+            && self.len(array) <= Some(threads(stage.level, width) * MAX_SLOTS)
         {
             self.definitions.entry(array).or_default().push(number);
         } else {

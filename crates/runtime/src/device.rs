@@ -93,7 +93,7 @@ impl Device {
         Self::simulator_with_seed(0)
     }
 
-    /// The simulator, with the seed that orders the warps and blocks of its first launch. The seed
+    /// The simulator, with the seed that orders the threads and blocks of its first launch. The seed
     /// advances with each launch.
     pub fn simulator_with_seed(seed: u64) -> Self {
         Self::simulated(seed, simulator::MEMORY_BYTES)

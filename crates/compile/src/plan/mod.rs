@@ -33,8 +33,9 @@ pub(crate) use traffic::{BANK_BYTES, BANKS, Instruction, VECTOR_BYTES};
 
 use crate::Options;
 
-/// The widest team that is picked unasked, and the widest for stages that are loops.
+/// The widest team that is picked unasked.
 const MAX_WIDTH: usize = 512;
+/// The widest without placement, and the least that a stage which is a loop asks for.
 const LOOP_WIDTH: usize = 256;
 /// The words that a thread holds at most, if the team can be made wider.
 const BEST_WORDS: usize = 32;

@@ -151,7 +151,7 @@ fn arrays_that_double_at_each_stage_are_refused() {
     }
 }
 
-/// Checks that sixteen times the size takes far less than 256 times as long. The clock is noisy, so
+/// Checks that sixteen times the size takes less than 32 times as long. The clock is noisy, so
 /// one good try of three will do.
 #[track_caller]
 fn assert_in_proportion(size: usize, build: impl Fn(usize)) {
@@ -160,7 +160,7 @@ fn assert_in_proportion(size: usize, build: impl Fn(usize)) {
         build(size);
         start.elapsed()
     };
-    assert!((0..3).any(|_| time(size) < 64 * time(size / 16)));
+    assert!((0..3).any(|_| time(size) < 32 * time(size / 16)));
 }
 
 /// Computes an array for each key, and only then reads them all, at indices that depend on data.
@@ -191,7 +191,7 @@ fn refusing_too_many_live_arrays_takes_time_in_proportion() {
 
 #[test]
 fn many_static_reads_take_time_in_proportion() {
-    assert_in_proportion(48_000, |len| {
+    assert_in_proportion(96_000, |len| {
         let sum = |_: &mut Block, xs: U32s| (0..len).fold(Exp::from(0u32), |sum, k| sum + xs.at(k));
         Kernel::new("reads", |xs: Input| xs.chunks_exact(len).per_block(sum)).unwrap();
     });

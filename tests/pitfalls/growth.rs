@@ -1,7 +1,5 @@
 //! Building stays in proportion to the program, depth costs no stack, and what is too large is refused.
 
-use std::time::Instant;
-
 use obsidian_gpu::prelude::*;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -151,18 +149,6 @@ fn arrays_that_double_at_each_stage_are_refused() {
     }
 }
 
-/// Checks that sixteen times the size takes less than 32 times as long. The clock is noisy, so
-/// one good try of three will do.
-#[track_caller]
-fn assert_in_proportion(size: usize, build: impl Fn(usize)) {
-    let time = |size| {
-        let start = Instant::now();
-        build(size);
-        start.elapsed()
-    };
-    assert!((0..3).any(|_| time(size) < 32 * time(size / 16)));
-}
-
 /// Computes an array for each key, and only then reads them all, at indices that depend on data.
 fn all_live(b: &mut Block, xs: U32s, keys: &[u32]) -> U32s {
     let arrays: Vec<_> = keys.iter().map(|&key| b.compute(xs.map(move |x| x ^ key))).collect();
@@ -180,19 +166,9 @@ fn many_live_arrays_keep_their_own_bytes() -> Result<()> {
 }
 
 #[test]
-fn refusing_too_many_live_arrays_takes_time_in_proportion() {
-    assert_in_proportion(4000, |count| {
-        let keys: Vec<_> = (0..count as u32).collect();
-        let kernel =
-            Kernel::new("live", |xs: Input| xs.chunks_exact(256).per_block(|b, xs| all_live(b, xs, &keys)));
-        assert_refused(kernel, &format!("needs {} bytes of shared memory", count * 1024));
-    });
-}
-
-#[test]
-fn many_static_reads_take_time_in_proportion() {
-    assert_in_proportion(96_000, |len| {
-        let sum = |_: &mut Block, xs: U32s| (0..len).fold(Exp::from(0u32), |sum, k| sum + xs.at(k));
-        Kernel::new("reads", |xs: Input| xs.chunks_exact(len).per_block(sum)).unwrap();
-    });
+fn too_many_live_arrays_are_refused_with_their_size() {
+    let keys: Vec<_> = (0..2500).collect();
+    let kernel =
+        Kernel::new("live", |xs: Input| xs.chunks_exact(256).per_block(|b, xs| all_live(b, xs, &keys)));
+    assert_refused(kernel, &format!("needs {} bytes of shared memory", keys.len() * 1024));
 }

@@ -6,6 +6,7 @@ use obsidian_compile::Options;
 use obsidian_ir::Result;
 use obsidian_lang::{Element, Exp, IntoValue, Level, Prefix, Pull, Sequential, Thread, Value};
 
+use crate::order::element;
 use crate::whole::partition_point;
 use crate::{Scans, Traced};
 
@@ -55,8 +56,7 @@ fn expand<T: Element, R: Value>(
         // SAFETY: the tiles write each index below `len`, which the first one writes.
         let (prefix, out, out_len) = unsafe { Prefix::new_unchecked(grid, capacity) };
         let sources = input.xs.len();
-        let source =
-            move |i: Exp<usize>| input.xs.skip(i).padded(1, <(T::Traced, Exp<usize>)>::zeroed()).first();
+        let source = move |i| element(input.xs, i);
         // Before the first, the index wraps and finds a zero.
         let begin = move |i: Exp<usize>| source(i - 1).1;
         let source_of = |t: &mut Thread, [first, last]: [Exp<usize>; 2], index: Exp<usize>| {

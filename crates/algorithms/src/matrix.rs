@@ -3,13 +3,13 @@
 use std::array;
 use std::panic::Location;
 
-use obsidian_array::{Array, Call, Closures, Delayed, Destination, Given, IntoViewMut, Mapped, Unary};
+use obsidian_array::{Array, Delayed, Destination, IntoViewMut, Mapped, Unary};
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::{DynPull, DynPush, Edge, Element, Exp, Grid, IntoValue, Pull, Pull2, Value};
+use obsidian_lang::{DynPull, Edge, Element, Exp, IntoValue, Pull, Pull2, Value};
 
 use crate::Rows;
+use crate::parts::VECTOR_BYTES;
 
-const VECTOR_BYTES: usize = 16;
 /// The most that a block transposes at once.
 const TILE_BYTES: usize = 16 << 10;
 /// The most rows that a thread of a stencil takes. The more it has, the fewer are read twice.
@@ -108,8 +108,12 @@ fn transpose<'a, T: Element, D: Destination<'a, T>>(rows: Rows<'a, T>, destinati
     let [count, len] = [0, 1].map(|k| (sizes[k] * units.0[k]).min(side).next_power_of_two());
     let size = if len < count { [len, elements / len] } else { [elements / count, count] };
     let call = xs.call("transpose", (units, size));
-    run(call.vectors_of(units.0[1]).value(sizes), destination, |xs, (), sizes| {
-        units.matrix(xs, sizes).transpose().tiles(size, [0, 0], Edge::Clamp).per_block(|_, tile| tile)
+    call.vectors_of(units.0[1]).value(sizes).run_to(destination, |_, input, (), sizes| {
+        units
+            .matrix(input.xs, sizes.get())
+            .transpose()
+            .tiles(size, [0, 0], Edge::Clamp)
+            .per_block(|_, tile| tile)
     })
 }
 
@@ -132,26 +136,13 @@ fn stencil<'a, T: Element, R: Value, D: Destination<'a, R::Host>, const H: usize
     let height = height.min(sizes[0].next_power_of_two());
     let fill = if let Edge::Constant(fill) = edge { fill } else { T::from_words(&mut || 0) };
     let call = xs.call("stencil", (units, height, edge.map(drop))).vectors_of(width).closures(&f);
-    run(call.value((sizes, fill)), destination, |xs, f, (sizes, fill)| {
-        let tiles = units.matrix(xs, sizes).tiles([height, width], [H / 2, W / 2], edge.map(|_| fill));
+    call.value((sizes, fill)).run_to(destination, |_, input, f, value| {
+        let (sizes, fill) = value.get();
+        let tiles = units.matrix(input.xs, sizes).tiles([height, width], [H / 2, W / 2], edge.map(|_| fill));
         tiles.per_thread(move |_, tile| {
             let window =
                 move |i: Exp<usize>, j| array::from_fn(|y| array::from_fn(|x| tile.at(i + y).at(j + x)));
             Pull::from_fn(height * width, move |n| f(window(n / width, n % width))).chunks_exact(width)
         })
     })
-}
-
-/// Launches a kernel whose output is not as long as its input, if that has padding.
-fn run<'a, T: Element, C: Closures, V: Element, U: Value, D: Destination<'a, U::Host>>(
-    call: Call<'a, T, impl std::hash::Hash, C, Given<V>>,
-    destination: D,
-    build: impl FnOnce(DynPull<T::Traced>, C::Functions, V::Traced) -> DynPush<Grid, U>,
-) -> Result<D::Result> {
-    let build =
-        |_: &mut Grid, input: obsidian_array::Input<_>, f, value: Given<_>| build(input.xs, f, value.get());
-    match destination.split() {
-        Some(view) => call.run_into(view, build).map(|()| D::result(None)),
-        None => call.run(build).map(|array| D::result(Some(array))),
-    }
 }

@@ -23,6 +23,7 @@ use obsidian_runtime::Device;
 use general::{Job, Shape};
 use key::Order;
 pub use key::SortKey;
+pub(crate) use tiles::element;
 
 use crate::{Rows, Segments, Traced};
 

@@ -148,7 +148,7 @@ impl<'a> Tiles<'a> {
 }
 
 /// The element at `index`, or zero if there is none. Unlike `at`, it makes no check that could fail.
-pub(super) fn element<T: Value>(xs: DynPull<T>, index: Exp<usize>) -> T {
+pub(crate) fn element<T: Value>(xs: DynPull<T>, index: Exp<usize>) -> T {
     only(xs.skip(index))
 }
 

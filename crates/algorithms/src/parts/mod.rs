@@ -22,6 +22,7 @@ pub use program::PartsWith;
 pub use rows::Rows;
 pub use segments::Segments;
 pub use softmax::Widened;
+pub(crate) use strategy::VECTOR_BYTES;
 
 /// Ways to split an array, a view or a delayed expression into parts. None runs anything, and the
 /// algorithm that is run on the parts returns any error.

@@ -12,7 +12,7 @@ use crate::Knob;
 /// The longest row that one thread takes. Up to here, each length has a kernel of its own.
 pub(super) const THREAD_ROW: usize = 7;
 /// What a thread moves by one instruction.
-pub(super) const VECTOR_BYTES: usize = 16;
+pub(crate) const VECTOR_BYTES: usize = 16;
 
 /// The most bytes of a row that a block works on at once. A longer row is cut into such pieces.
 pub(super) const REDUCE_BYTES: usize = 16 << 10;

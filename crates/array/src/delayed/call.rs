@@ -38,7 +38,7 @@ impl<V: Value> Input<V> {
     }
 }
 
-/// Where [`Call::run_elementwise`] puts its elements: `()` for a new array, or a [`ViewMut`].
+/// Where [`Call::run_to`] or [`Call::run_elementwise`] puts its elements: `()` for a new array, or a [`ViewMut`].
 pub trait Destination<'a, T> {
     /// What the call returns.
     type Result;
@@ -226,6 +226,23 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
         let (device, line, mut launch) = (self.input.device, self.settings.line, Launch::default());
         let entry = self.prepare(None, &mut launch, build)?.expect("only an update can be declined");
         entry.kernel.run_into(device, &mut launch, outputs).map_err(|error| error.of_call(line))
+    }
+
+    /// [`run`](Call::run) or [`run_into`](Call::run_into), as the destination of the one output says.
+    pub fn run_to<'d: 'a, U: Element, D: Destination<'d, U>, P: Params + 'static, O>(
+        self,
+        destination: D,
+        build: impl FnOnce(&mut Grid, Input<T::Traced>, C::Functions, P) -> O,
+    ) -> Result<D::Result>
+    where
+        O: Returned<Results = Array<U>> + 'static,
+        A: Arguments<'a, P>,
+    {
+        let view: Option<ViewMut<'a, U>> = destination.split();
+        match view {
+            Some(view) => self.run_into(view, build).map(|()| D::result(None)),
+            None => self.run(build).map(|array| D::result(Some(array))),
+        }
     }
 
     /// Passes the arguments, and returns their kernel, unless no kernel can update `target` in place.

@@ -7,9 +7,9 @@ mod softmax;
 
 use std::panic::Location;
 
-use obsidian_array::{Array, BlockProgram, Closures, Delayed, Destination, DeviceExt, Input, IntoDelayed};
+use obsidian_array::{Array, BlockProgram, Closures, Delayed, Destination, DeviceExt, IntoDelayed};
 use obsidian_ir::{Error, ErrorKind, Result};
-use obsidian_lang::{Element, Grid, Level, Value};
+use obsidian_lang::{Element, Level, Value};
 
 use super::methods::Split;
 use super::one_for_each;
@@ -104,10 +104,7 @@ impl<'a, T: Element> Matrix<'a, T> {
     ) -> Result<D::Result> {
         let (len, stride, size) = (self.len, self.stride, program.result_len().unwrap_or(0));
         let call = self.xs.call("rows", (len, stride)).closures(program).arguments(program);
-        let build = |_: &mut Grid,
-                     input: Input<T::Traced>,
-                     program: <&BlockProgram<_, R> as Closures>::Functions,
-                     ()| {
+        call.run_to(destination, |_, input, program, ()| {
             let rows = match len == stride {
                 true => input.xs.chunks_exact(len),
                 false => input.xs.chunks(stride).map(move |row| row.padded(len, T::Traced::zeroed())),
@@ -117,12 +114,7 @@ impl<'a, T: Element> Matrix<'a, T> {
             rows.per_block(|b, row| {
                 program(if is_held { b.compute(row) } else { row }.into_dyn()).into_static(size)
             })
-        };
-        let made = match destination.split() {
-            Some(view) => call.run_into(view, build).map(|()| None),
-            None => call.run(build).map(Some),
-        };
-        made.map(D::result)
+        })
     }
 }
 

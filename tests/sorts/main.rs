@@ -1,5 +1,6 @@
 //! Sorts and selections, against std. They run on the device that `OBSIDIAN_DEVICE` picks.
 
+mod floats;
 mod known;
 mod parts;
 mod split;

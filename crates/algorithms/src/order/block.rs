@@ -30,7 +30,7 @@ pub(super) enum Method {
 
 impl Method {
     pub(super) fn new<T: Value>(order: &Order<T>, needs_indices: bool, tiles: Tiles<'_>) -> Self {
-        let Some(format) = order.format(needs_indices) else { return Self::Comparing };
+        let Some(format) = order.tile_format(needs_indices, tiles.size) else { return Self::Comparing };
         // An exchange of lone words is two instructions, and any other at least six. A network pays for
         // the padding of a segment too.
         let least_counted = match (format.fields().count(), tiles.source) {
@@ -78,7 +78,8 @@ impl Method {
             });
         };
         let finish = |t: &mut Thread, place, record: Record| {
-            f(t, place, record[TIE].cast(), ranks.element_of(format, record, xs.into_dyn()));
+            let (index, x) = ranks.open(format, record, xs.into_dyn());
+            f(t, place, index, x);
         };
         let maker = ranks.clone();
         let records = xs.enumerate().map(move |(i, x)| maker.record(format, i.cast(), x));

@@ -138,8 +138,8 @@ impl<'a, T: Element> Job<'a, T> {
         }
         // A split is planned on the device, so it needs only a limit on the length.
         let rows = self.rows().or(matches!(self.shape, Shape::Whole).then_some((1, total)));
-        match (rows, order.format(O::HAS_INDEX)) {
-            (Some(rows), Some(format))
+        match rows.and_then(|rows| Some((rows, order.row_format(O::HAS_INDEX, rows.1)?))) {
+            Some((rows, format))
                 if rows.1 > MAX_MERGED_TILES * size && (1..=split::MAX_LEN).contains(&total) =>
             {
                 O::lend_len(&self.xs, split::sort_rows::<T, O>(xs, (order, format), rows)?).map(Some)

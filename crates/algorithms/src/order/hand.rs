@@ -19,6 +19,11 @@ impl<const N: usize> Hand<N> {
         Self { thread, lanes: Self::threads(len).min(WARP_SIZE), len }
     }
 
+    /// A thread has neighbours instead.
+    pub(super) fn run(thread: Exp<usize>, len: Bounded) -> Self {
+        Self { thread, lanes: 1, len }
+    }
+
     /// The width of the team that has a tile.
     pub(super) fn threads(len: Bounded) -> usize {
         len.capacity().unwrap_or(N) / N

@@ -9,8 +9,9 @@ use obsidian_ir::ExpId;
 use obsidian_lang::fusion::Trace;
 use obsidian_lang::{DynPull, Element, Exp, Number, Value, from_words, to_words};
 
-use super::record::{self, Format, Record, TIE, WORD};
+use super::record::{self, Format, Packing, Record, TIE, WORD};
 use super::tiles::element_if;
+use super::twins::{self, Twins};
 
 mod sealed {
     pub trait Sealed {}
@@ -30,6 +31,9 @@ pub trait SortKey: Value + sealed::Sealed {
     /// Whether keys that tie have the same bits.
     #[doc(hidden)]
     const IS_EXACT: bool;
+    /// The size of the windows of [`twins`](Self::twins), if it gives any.
+    #[doc(hidden)]
+    const WINDOW_BITS: Option<u32> = None;
 
     /// Whether this key sorts before the other.
     fn is_less(self, other: Self) -> Exp<bool>;
@@ -43,6 +47,10 @@ pub trait SortKey: Value + sealed::Sealed {
     /// Whether a key with other bits ties with this one.
     #[doc(hidden)]
     fn has_twin(self) -> Exp<bool>;
+    #[doc(hidden)]
+    fn twins() -> Option<Twins<Self>> {
+        None
+    }
 }
 
 fn sign_bit<K: Number>() -> Exp<K::Bits> {
@@ -54,6 +62,7 @@ impl<K: Number> sealed::Sealed for Exp<K> {}
 impl<K: Number> SortKey for Exp<K> {
     const BITS: u32 = 8 * size_of::<K>() as u32;
     const IS_EXACT: bool = !K::IS_FLOAT;
+    const WINDOW_BITS: Option<u32> = twins::window_bits::<K>();
 
     fn is_less(self, other: Self) -> Exp<bool> {
         if K::IS_FLOAT { self.eq(self) & !other.le(self) } else { self.lt(other) }
@@ -82,6 +91,10 @@ impl<K: Number> SortKey for Exp<K> {
 
     fn has_twin(self) -> Exp<bool> {
         if K::IS_FLOAT { !(self.lt(K::ZERO) | self.gt(K::ZERO)) } else { false.into() }
+    }
+
+    fn twins() -> Option<Twins<Self>> {
+        Twins::new()
     }
 }
 
@@ -136,19 +149,44 @@ pub(super) struct Ranks<T> {
     word: Rc<dyn Fn(T) -> Exp<u32>>,
     /// The element that has a rank and perhaps that word. It fetches what they do not tell.
     restore: Restore<T>,
+    twins: Option<Twins<T>>,
 }
 
 impl<T: Value> Ranks<T> {
     pub(super) fn record(&self, format: Format, place: Exp<u32>, x: T) -> Record {
-        let mut record = record::with_rank(Record::zeroed(), (self.of)(x));
+        let rank = match (format.packing, &self.twins) {
+            (Packing::Below(shift), _) => {
+                ((self.of)(x).cast::<u32>() << self.spare_bits() | place << shift).cast()
+            }
+            (Packing::Twins(shift), Some(twins)) => (twins.rank)(x, place.cast::<u64>() << shift),
+            _ => (self.of)(x),
+        };
+        let mut record = record::with_rank(Record::zeroed(), rank);
         (record[TIE], record[WORD]) = (place, (self.word)(x));
         format.trim(record)
     }
 
-    /// The element of `xs` that a record was made from.
-    pub(super) fn element_of(&self, format: Format, record: Record, xs: DynPull<T>) -> T {
-        let fetch = |is_wanted| element_if(is_wanted, xs, record[TIE].cast());
-        (self.restore)(record::rank(format.trim(record)), format.has_word.then_some(record[WORD]), &fetch)
+    /// The element of `xs` that a record was made from, after its place, if the format was asked to keep that.
+    pub(super) fn open(&self, format: Format, record: Record, xs: DynPull<T>) -> (Exp<usize>, T) {
+        let rank = record::rank(format.trim(record));
+        let (rank, place) = match (format.packing, &self.twins) {
+            (Packing::Below(shift), _) => {
+                let word = rank.cast::<u32>();
+                ((word >> self.spare_bits()).cast(), word << self.bits >> (self.bits + shift))
+            }
+            (Packing::Twins(shift), Some(twins)) => {
+                let (is_twin, offset, x) = (twins.open)(rank);
+                let place = (offset >> shift).cast::<u32>().cast();
+                return (place, is_twin.select(element_if(is_twin, xs, place), x));
+            }
+            _ => (rank, record[TIE]),
+        };
+        let fetch = |is_wanted| element_if(is_wanted, xs, place.cast());
+        (place.cast(), (self.restore)(rank, format.has_word.then_some(record[WORD]), &fetch))
+    }
+
+    fn spare_bits(&self) -> u32 {
+        u32::BITS - self.bits
     }
 }
 
@@ -166,17 +204,29 @@ impl<K: SortKey> Comparer<K> {
             let key = K::from_rank(rank);
             key.has_twin().select(fetch(key.has_twin()), key)
         });
-        let ranks = Ranks { bits: K::BITS, of: Rc::new(K::rank), word: Rc::new(first_word), restore };
+        let ranks = Ranks {
+            bits: K::BITS,
+            of: Rc::new(K::rank),
+            word: Rc::new(first_word),
+            restore,
+            twins: K::twins(),
+        };
         Self { is_less: Rc::new(K::is_less), ranks: (K::BITS <= u64::BITS).then_some(ranks) }
     }
 }
 
 impl<T: Value> Comparer<T> {
     fn reversed(self) -> Self {
-        let ranks = self.ranks.map(|Ranks { bits, of, word, restore }| {
+        let ranks = self.ranks.map(|Ranks { bits, of, word, restore, twins }| {
             let mask = u64::MAX >> (u64::BITS - bits);
             let restore: Restore<T> = Rc::new(move |rank, word, fetch| restore(rank ^ mask, word, fetch));
-            Ranks { bits, of: Rc::new(move |x| of(x) ^ mask), word, restore }
+            Ranks {
+                bits,
+                of: Rc::new(move |x| of(x) ^ mask),
+                word,
+                restore,
+                twins: twins.map(|twins| twins.reversed(mask)),
+            }
         });
         Self { is_less: Rc::new(move |x, y| (self.is_less)(y, x)), ranks }
     }
@@ -188,7 +238,7 @@ impl<T: Value> Comparer<T> {
                 word.map_or_else(|| fetch(true.into()), |word| from_words([word].into_iter()))
             });
             let key = key.clone();
-            Ranks { bits, of: Rc::new(move |x| of(key(x))), word: Rc::new(first_word), restore }
+            Ranks { bits, of: Rc::new(move |x| of(key(x))), word: Rc::new(first_word), restore, twins: None }
         });
         Comparer { is_less: Rc::new(move |x, y| (self.is_less)(key(x), key(y))), ranks }
     }
@@ -205,6 +255,7 @@ impl<T: Value> Comparer<T> {
                 of: Rc::new(move |(x, _)| of(x)),
                 word: Rc::new(|(_, value)| first_word(value)),
                 restore,
+                twins: None,
             }
         });
         Comparer { is_less: Rc::new(move |(x, _), (y, _)| (self.is_less)(x, y)), ranks }
@@ -222,6 +273,8 @@ pub struct Order<T> {
     is_exact: bool,
     /// Whether one word holds what a rank does not tell.
     has_word: bool,
+    /// See [`Twins`].
+    window_bits: Option<u32>,
     /// The types of the closures that `bind` is made of.
     recipe: Vec<TypeId>,
     trace: Option<Rc<Trace>>,
@@ -232,7 +285,15 @@ impl<K: SortKey> Order<K> {
     pub(super) fn ascending() -> Self {
         let bits = (K::BITS <= u64::BITS).then_some(K::BITS);
         let (is_exact, bind) = (K::IS_EXACT && bits.is_some(), |_: Constants<'_>| Comparer::natural());
-        Self { bits, is_exact, has_word: false, recipe: vec![bind.type_id()], trace: None, bind: Rc::new(bind) }
+        Self {
+            bits,
+            is_exact,
+            has_word: false,
+            window_bits: K::WINDOW_BITS,
+            recipe: vec![bind.type_id()],
+            trace: None,
+            bind: Rc::new(bind),
+        }
     }
 
     pub(super) fn descending() -> Self {
@@ -258,6 +319,7 @@ impl<T: Value> Order<T> {
             bits: None,
             is_exact: false,
             has_word: false,
+            window_bits: None,
             recipe: vec![bind.type_id()],
             trace,
             bind: Rc::new(bind),
@@ -269,25 +331,40 @@ impl<T: Value> Order<T> {
         Order { has_word: is_one_word::<V>(), ..self.clone().then(false, |comparer, _| comparer.with()) }
     }
 
-    /// The records that a sort by rank needs, if there are ranks.
-    pub(super) fn format(&self, needs_indices: bool) -> Option<Format> {
-        let is_wide = self.bits? > u32::BITS;
-        Some(Format {
-            is_wide,
-            is_stable: needs_indices || !self.is_exact,
-            has_word: self.has_word && !is_wide,
-        })
+    /// The records that a sort by rank needs for a tile, if there are ranks. `size` is a power of two.
+    pub(super) fn tile_format(&self, needs_indices: bool, size: usize) -> Option<Format> {
+        let shift = |bits: u32| bits.checked_sub(size.ilog2().max(1));
+        let packing = match self.window_bits.filter(|_| !needs_indices) {
+            Some(window_bits) => shift(window_bits).map(Packing::Twins),
+            None => u32::BITS.checked_sub(self.bits?).and_then(shift).map(Packing::Below),
+        };
+        self.format(needs_indices, packing)
+    }
+
+    /// The same for rows of up to `len` elements.
+    pub(super) fn row_format(&self, needs_indices: bool, len: usize) -> Option<Format> {
+        let fits = self.window_bits.is_some_and(|bits| len >> bits == 0) && !needs_indices;
+        self.format(needs_indices, fits.then_some(Packing::Twins(0)))
+    }
+
+    fn format(&self, needs_indices: bool, packing: Option<Packing>) -> Option<Format> {
+        let (is_wide, needs_places) = (self.bits? > u32::BITS, needs_indices || !self.is_exact);
+        let packing = packing.filter(|_| needs_places);
+        let is_stable = needs_places && packing.is_none();
+        let has_word = self.has_word && is_stable && !is_wide;
+        Some(Format { is_wide, is_stable, has_word, packing: packing.unwrap_or(Packing::None) })
     }
 
     fn then<U>(
         mut self,
-        stays_exact: bool,
+        keeps_elements: bool,
         f: impl Fn(Comparer<T>, Constants<'_>) -> Comparer<U> + 'static,
     ) -> Order<U> {
         self.recipe.push(f.type_id());
-        let Self { bits, is_exact, has_word, recipe, trace, bind } = self;
+        let Self { bits, is_exact, has_word, window_bits, recipe, trace, bind } = self;
         let bind = Rc::new(move |constants: Constants<'_>| f(bind(constants), constants));
-        Order { bits, is_exact: is_exact && stays_exact, has_word, recipe, trace, bind }
+        let (is_exact, window_bits) = (is_exact && keeps_elements, window_bits.filter(|_| keeps_elements));
+        Order { bits, is_exact, has_word, window_bits, recipe, trace, bind }
     }
 }
 

@@ -14,6 +14,7 @@ mod segments;
 mod split;
 mod tiles;
 mod top;
+mod twins;
 
 use obsidian_array::{Array, Binary, IntoDelayed, IntoView, IntoViewMut, Unary};
 use obsidian_ir::Result;

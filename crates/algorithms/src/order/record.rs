@@ -25,6 +25,18 @@ pub(super) struct Format {
     /// Whether each record keeps its first place, to break ties. Otherwise ties cannot be told apart.
     pub(super) is_stable: bool,
     pub(super) has_word: bool,
+    pub(super) packing: Packing,
+}
+
+/// How a rank holds its record's place, which spares the tie. The place is shifted left by the number,
+/// so that a tile's places spread over their bits.
+#[derive(Clone, Copy, Hash)]
+pub(super) enum Packing {
+    None,
+    /// A short rank takes the high bits of a word, and the place the rest.
+    Below(u32),
+    /// Only floats that are [twins](super::twins) keep their places.
+    Twins(u32),
 }
 
 pub(super) fn rank(record: Record) -> Exp<u64> {
@@ -93,7 +105,7 @@ impl Format {
         }
     }
 
-    const NARROW_KEYS: Self = Self { is_wide: false, is_stable: true, has_word: false };
+    const NARROW_KEYS: Self = Self { is_wide: false, is_stable: true, has_word: false, packing: Packing::None };
 
     /// The two records in order.
     pub(super) fn order(self, x: Record, y: Record) -> (Record, Record) {

@@ -38,24 +38,36 @@ impl Format {
     pub(super) fn scale(self, b: &mut Block, bounds: Pull<Bounds>, bins: Exp<f32>) -> Scale {
         let bounds = b.reduce(bounds, move |x, y| self.join_bounds(x, y));
         let [least, most] = self.join_bounds(bounds, bounds);
-        let (ranks, ties) = (self.distance(least, most) + 1.0, (most[TIE] - least[TIE]).cast::<f32>() + 1.0);
-        let per_rank = bins / ranks;
-        ([least, most], per_rank, per_rank.gt(1.0 / FEW_RANKS).select(per_rank * NEARLY_ONE / ties, 0.0))
+        let per_rank = bins / (self.distance(least, most) + 1.0);
+        (
+            [least, most],
+            per_rank,
+            per_rank.gt(1.0 / FEW_RANKS).select(per_rank * self.per_tie([least, most]), 0.0),
+        )
     }
 
-    /// The bin of a key within the bounds. It never falls as the key rises, but rounding can take it one
-    /// past the last.
-    pub(super) fn bin_within(self, ([least, _], per_rank, per_tie): Scale, key: Record) -> Exp<u32> {
-        let tie = if self.is_stable { key[TIE] - least[TIE] } else { key[TIE] };
-        self.distance(least, key).mul_add(per_rank, tie.cast::<f32>() * per_tie).cast()
+    /// Where a key within the bounds lies, in bins. It never falls as the key rises, but rounding can take
+    /// it past the last bin.
+    pub(super) fn position(self, ([least, _], per_rank, per_tie): Scale, key: Record) -> Exp<f32> {
+        self.distance(least, key).mul_add(per_rank, self.tie_distance(least, key) * per_tie)
     }
 
-    /// The same for any key, in `0..=last`.
+    /// What brings the [distance](Self::tie_distance) of any tie within the bounds under 1.
+    pub(super) fn per_tie(self, [least, most]: Bounds) -> Exp<f32> {
+        NEARLY_ONE / (self.tie_distance(least, most) + 1.0)
+    }
+
+    /// How far a key's tie lies above that of `least`, rounded.
+    pub(super) fn tie_distance(self, least: Record, key: Record) -> Exp<f32> {
+        if self.is_stable { key[TIE] - least[TIE] } else { key[TIE] }.cast()
+    }
+
+    /// The bin of any key, in `0..=last`.
     pub(super) fn bin(self, scale: Scale, last: Exp<u32>, mut key: Record) -> Exp<u32> {
         let [least, most] = scale.0;
         if self.is_stable {
             key[TIE] = key[TIE].max(least[TIE]).min(most[TIE]);
         }
-        self.ranks().precedes(key, least).select(0, self.bin_within(scale, key).min(last))
+        self.ranks().precedes(key, least).select(0, self.position(scale, key).cast::<u32>().min(last))
     }
 }

@@ -8,7 +8,7 @@ use super::Planes;
 use crate::order::counting;
 use crate::order::key::Order;
 use crate::order::output::Output;
-use crate::order::record::{Format, Record, TIE};
+use crate::order::record::{Format, Record};
 use crate::order::tiles::element;
 use crate::team::workspace::for_places;
 
@@ -28,7 +28,8 @@ pub(super) fn sort<T: Element, O: Output<T::Traced>>(
     ends: &Array<u32>,
 ) -> Result<O::Arrays> {
     let mut out = O::uninit(xs.device(), xs.capacity())?;
-    let call = xs.call("sort_buckets", (order, O::HAS_INDEX)).options(counting::options(format, CAPACITY));
+    let call =
+        xs.call("sort_buckets", (order, format, O::HAS_INDEX)).options(counting::options(format, CAPACITY));
     call.keep_len_on_device()
         .closures(order)
         .arguments((O::arguments(&mut out), planes, ends, row_len as u32))
@@ -41,10 +42,9 @@ pub(super) fn sort<T: Element, O: Output<T::Traced>>(
                     (comparer.ranks.expect("an order with a format has ranks"), Planes::new(format, planes));
                 grid.distribute(ends.len(), |b, bucket| {
                     let (start, end) = b.var((element(ends, bucket - 1), element(ends, bucket))).get(b);
-                    let row_start = start - start % row_len.max(1);
+                    let row = input.xs.skip((start - start % row_len.max(1)).cast::<usize>());
                     sort_bucket(b, planes, (start, end - start), &|t, place, record| {
-                        let (index, x) =
-                            ((record[TIE] - row_start).cast(), ranks.element_of(format, record, input.xs));
+                        let (index, x) = ranks.open(format, record, row);
                         // SAFETY: buckets lie within the array and apart, and each record gets its own place.
                         #[allow(unsafe_code)]
                         unsafe {

@@ -36,8 +36,9 @@ pub(super) const MAX_LEN: usize = u32::MAX as usize - pass::TILE;
 /// The blocks of the counting pass for each processor: a few times what it can hold.
 const COUNTING_BLOCKS: usize = 8;
 
-/// The records of a level. If it is told that ties do not matter, they can be anything.
-type Records = Rc<dyn Fn(Exp<bool>) -> DynPull<Record>>;
+/// The records of a level, for the part that has this start. If it is told that ties do not matter, they
+/// can be anything.
+type Records = Rc<dyn Fn(Exp<u32>, Exp<bool>) -> DynPull<Record>>;
 
 /// Sorts `count` rows of `len` elements, or one row whose length is on the device.
 #[track_caller]
@@ -146,7 +147,8 @@ fn plan_parts(grid: &mut Grid, format: Format, records: Records, parameters: Pla
     #[allow(unsafe_code)]
     let (splitters, cursors) = unsafe { (splitters.unchecked(), cursors.unchecked()) };
     let end_before = |part: Exp<usize>| {
-        (element(ends, part - 1) + part.cast::<u32>() * row_len).min(records(true.into()).len().cast::<u32>())
+        (element(ends, part - 1) + part.cast::<u32>() * row_len)
+            .min(records(0.into(), true.into()).len().cast::<u32>())
     };
     grid.distribute(plans.len(), |b, number| {
         let (start, end) = b.var((end_before(number), end_before(number + 1))).get(b);
@@ -235,8 +237,11 @@ trait Reader<T> {
 impl<T: Value> Reader<T> for Comparer<T> {
     fn records(self, format: Format, xs: DynPull<T>) -> Records {
         let ranks = self.ranks.expect("an order with a format has ranks");
-        let records = xs.enumerate().map(move |(place, x)| ranks.record(format, place.cast(), x));
-        Rc::new(move |_| records)
+        // The parts of the first level are the rows, and a place counts from the start of its row.
+        Rc::new(move |start, _| {
+            let ranks = ranks.clone();
+            xs.enumerate().map(move |(place, x)| ranks.record(format, place.cast::<u32>() - start, x))
+        })
     }
 }
 
@@ -247,7 +252,7 @@ struct InPlanes;
 impl Reader<Exp<u32>> for InPlanes {
     fn records(self, format: Format, words: DynPull<Exp<u32>>) -> Records {
         let len = words.len() / format.fields().count();
-        Rc::new(move |needs_ties| {
+        Rc::new(move |_, needs_ties| {
             // The first plane is in the cache already, so reading it again saves the traffic of another.
             let start = |field| needs_ties.or(field != TIE).select(plane_start(format, words.len(), field), 0);
             let planes = format.fields().map(|field| (field, words.skip(start(field)).padded(len, 0)));

@@ -141,8 +141,8 @@ impl Share {
 
     /// Past the tile's end it reads on into the next part. The compiler drops the fields that are not used.
     fn load(&self, b: &mut Block, tile: Tile, needs_ties: Exp<bool>) -> Pull<[Record; RUN]> {
-        let records =
-            (self.records)(needs_ties).skip(tile.start.cast::<usize>()).padded(TILE, Record::zeroed());
+        let records = (self.records)(Part::of(self.plan).start, needs_ties);
+        let records = records.skip(tile.start.cast::<usize>()).padded(TILE, Record::zeroed());
         Hand::each(b, tile.len, |_, hand| from_fn(|slot| records.at(hand.place(slot))))
     }
 

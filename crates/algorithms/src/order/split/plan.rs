@@ -55,7 +55,7 @@ pub(super) fn plan(
     seed: Exp<u32>,
     splitters: GlobalMut<Record>,
 ) -> Plan {
-    let (records, keys) = (records(true.into()), format.keys());
+    let (records, keys) = (records(part.start, true.into()), format.keys());
     let samples = (part.buckets * SAMPLES_IN_A_BUCKET).min(part.len).min((WIDTH * RUN) as u32);
     // SAFETY: each key of the sample has its own place.
     #[allow(unsafe_code)]

@@ -76,7 +76,7 @@ impl Proved {
         options.validate()?;
         let shared_bytes = target.shared_bytes.min(options.shared_bytes.unwrap_or(usize::MAX));
         let target = Target { loops: target.loops || options.blocks.is_some(), shared_bytes, ..*target };
-        plan::with_plan(self.program(), &mut self.program().exps.clone(), options, |plan, exps| {
+        plan::with_plan(self.program(), &mut self.program().exps.clone(), (options, &target), |plan, exps| {
             let mut threads = plan.threads;
             loop {
                 let mut lowered = lower::run(plan, exps.clone(), threads, &target);

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use obsidian_ir::tree::Storage;
-use obsidian_ir::{Exps, Node, WARP_SIZE};
+use obsidian_ir::{Exps, Node, Record, WARP_SIZE};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::ABSENT;
@@ -17,7 +17,7 @@ use super::passes::Pass;
 use super::route::route;
 use super::stage::{Site, Tabled};
 use super::survey::Survey;
-use super::traffic::{BANK_BYTES, VECTOR_BYTES, instructions};
+use super::traffic::{BANK_BYTES, LINE_BYTES, VECTOR_BYTES, instructions};
 
 /// For a whole warp.
 const OP: f32 = 0.5;
@@ -60,13 +60,27 @@ struct Global {
     element_bytes: usize,
     /// How many bytes the base is aligned to.
     alignment: usize,
+    /// How many instructions an element takes alone. Only those that take one are joined.
+    pieces: usize,
 }
 
-/// The shapes of the stage's sites, then of its writes.
-pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape> {
+fn pieces(element: &Record, alignment: usize) -> usize {
+    let mut sizes = element.fields.iter().map(|field| field.ty.size());
+    match sizes.all_equal_value() {
+        Ok(size) if size * element.fields.len() == element.size => {
+            element.size / alignment.min(1 << element.size.trailing_zeros()).max(size)
+        }
+        _ => element.fields.len(),
+    }
+}
+
+/// The shapes of the stage's sites, then of its writes and its accesses in place. Every array starts at a
+/// multiple of `alignment`.
+pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled, alignment: usize) -> Vec<Shape> {
+    let sites = || tabled.accesses().chain(&tabled.in_place);
     // For each window, its first site and its least start.
     let mut windows = FxHashMap::default();
-    for (number, site) in tabled.accesses().enumerate() {
+    for (number, site) in sites().enumerate() {
         let (_, least) = windows.entry((site.array, site.base)).or_insert((number, site.start));
         *least = site.start.min(*least);
     }
@@ -76,8 +90,10 @@ pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape
             return Shape { elements: site.elements.clone(), words, global: None };
         };
         let (window, least) = windows[&(site.array, site.base)];
-        let element_bytes = survey.program.signature.arrays[param].element.size;
-        let alignment = (element_bytes << exps.range(site.base).zeros.min(4)).min(VECTOR_BYTES);
+        let element = &survey.program.signature.arrays[param].element;
+        let alignment = (element.size << exps.range(site.base).zeros.min(4)).min(VECTOR_BYTES).min(alignment);
+        let global =
+            Global { window, element_bytes: element.size, alignment, pieces: pieces(element, alignment) };
         // Offsets count from a line's start, below the least of the window.
         let shift = site.start.wrapping_sub(least & !127) as u32 & !(1 << 31);
         let elements = site
@@ -85,9 +101,9 @@ pub(super) fn shapes(survey: &Survey, exps: &Exps, tabled: &Tabled) -> Vec<Shape
             .iter()
             .map(|&offset| if offset == ABSENT { ABSENT } else { offset + shift })
             .collect();
-        Shape { elements, words, global: Some(Global { window, element_bytes, alignment }) }
+        Shape { elements, words, global: Some(global) }
     };
-    tabled.accesses().map(shape).collect()
+    sites().map(shape).collect()
 }
 
 /// The cost of a stage's passes, but for reading the team's arrays.
@@ -115,9 +131,14 @@ pub(super) fn own(tabled: &Tabled, shapes: &[Shape], passes: &[Pass], width: usi
         }
     }
     for (global, accesses) in windows {
-        for instruction in instructions(accesses, global.element_bytes, global.alignment) {
+        // The teams of a warp have neighbouring tiles, so short ones share their lines.
+        let present = accesses.iter().flatten().filter(|&&element| element != ABSENT);
+        let span = present.minmax().into_option().map_or(0, |(least, most)| (most - least) as usize + 1);
+        let line = LINE * ((span * global.element_bytes) as f32 / LINE_BYTES as f32).clamp(warps.min(1.0), 1.0);
+        let joined_bytes = if global.pieces == 1 { global.alignment } else { 0 };
+        for instruction in instructions(accesses, global.element_bytes, joined_bytes) {
             let (lines, waste) = instruction.lines_and_waste();
-            cycles += OP * warps + lines as f32 * LINE + waste as f32 * WASTED_SECTOR;
+            cycles += (OP * warps + lines as f32 * line + waste * WASTED_SECTOR) * global.pieces as f32;
         }
     }
     cycles

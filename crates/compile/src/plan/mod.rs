@@ -31,7 +31,7 @@ pub(crate) use stage::{Site, Span, Stage, Tabled};
 pub(crate) use survey::{MAX_SLOTS, Survey};
 pub(crate) use traffic::{BANK_BYTES, BANKS, Instruction, VECTOR_BYTES};
 
-use crate::Options;
+use crate::{Options, Target};
 
 /// The widest team that is picked unasked.
 const MAX_WIDTH: usize = 512;
@@ -61,7 +61,7 @@ pub(crate) struct Plan<'a> {
 pub(crate) fn with_plan<R>(
     program: &Program,
     exps: &mut Exps,
-    options: &Options,
+    (options, target): (&Options, &Target),
     then: impl FnOnce(&Plan, &mut Exps) -> R,
 ) -> R {
     // Layouts deal out the bits of an index, so they need a power of two.
@@ -78,7 +78,7 @@ pub(crate) fn with_plan<R>(
     let (pace, mut memo) = (Pace::of(&direct), Memo::default());
     let mut best: Option<(&Survey, usize, Found)> = None;
     for survey in std::iter::once(&direct).chain(&staged) {
-        let mut search = Search::new(survey, exps, &mut memo);
+        let mut search = Search::new(survey, exps, target.alignment, &mut memo);
         for width in options.width.map_or_else(|| widths(survey), |width| vec![width]) {
             let start = START * cost::warps(width);
             // The widest team whose cost is hidden wins, or else the cheapest.

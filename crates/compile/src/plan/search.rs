@@ -109,7 +109,7 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(survey: &'a Survey<'a>, exps: &Exps, memo: &'a mut Memo) -> Self {
+    pub(super) fn new(survey: &'a Survey<'a>, exps: &Exps, alignment: usize, memo: &'a mut Memo) -> Self {
         let (mut likeness, mut last_read) = (Vec::new(), FxHashMap::default());
         for (number, stage) in survey.stages.iter().enumerate() {
             likeness.push(stage.tabled.as_ref().map(|tabled| {
@@ -127,7 +127,7 @@ impl<'a> Search<'a> {
                     tabled.writes.iter().map(|write| (write.needs.clone(), Some(write.site.array) == defines));
                 let likeness = Likeness {
                     count: stage.item.map(|_| stage.count),
-                    shapes: cost::shapes(survey, exps, tabled),
+                    shapes: cost::shapes(survey, exps, tabled, alignment),
                     arrays: tabled.sites.iter().enumerate().map(first_reader).collect(),
                     needs: writes
                         .chain([(tabled.all.clone(), false), (tabled.common.clone(), false)])

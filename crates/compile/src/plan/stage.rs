@@ -9,8 +9,8 @@ use obsidian_ir::tree::{self, ArrayId, Level, Program, Stmt, Storage};
 use obsidian_ir::{BinOp, ExpId, Exps, Node, Ty, Var};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::ABSENT;
 use super::survey::MAX_SLOTS;
+use super::{ABSENT, BANK_BYTES};
 use crate::analysis::{Domain, MadeOf, Statics, Tables, taken};
 
 /// What a loop in a thread's program counts as, in operations.
@@ -75,6 +75,8 @@ pub(crate) struct Tabled<'a> {
     /// Reads of inputs, and of the arrays of this stage's own level.
     pub(crate) sites: Vec<Site>,
     pub(crate) writes: Vec<Write<'a>>,
+    /// Accesses to mutable arrays in global memory. They are only priced, since they cannot move.
+    pub(crate) in_place: Vec<Site>,
     /// What all the statements need together, and what those other than `writes` do.
     pub(crate) all: Needs,
     pub(crate) common: Needs,
@@ -173,6 +175,7 @@ struct Surveyor<'p> {
     /// The variables that differ between items.
     own: FxHashSet<Var>,
     uniform: MadeOf,
+    unread: MadeOf,
     spans: IndexMap<(ExpId, ExpId), Span, FxBuildHasher>,
     site_of_read: FxHashMap<ExpId, usize>,
 }
@@ -192,6 +195,7 @@ impl<'p> Surveyor<'p> {
             tables,
             own,
             uniform: MadeOf::default(),
+            unread: MadeOf::default(),
             spans: IndexMap::default(),
             site_of_read: FxHashMap::default(),
         }
@@ -245,8 +249,10 @@ impl<'p> Surveyor<'p> {
                 None => others.push(guarded),
             }
         }
+        let in_place = others.iter().filter_map(|guarded| self.mutable_site(exps, guarded)).collect();
         Tabled {
             item: self.item,
+            in_place,
             all: self.needs(exps, &stmts.iter().collect::<Vec<_>>()),
             common: self.needs(exps, &others),
             has_loops: stmts.iter().any(|guarded| guarded.in_loop),
@@ -321,15 +327,26 @@ impl<'p> Surveyor<'p> {
             .then(|| self.site(exps, to.array, to.index, guarded.guard))?
     }
 
+    fn mutable_site(&mut self, exps: &mut Exps, guarded: &Guarded) -> Option<Site> {
+        let place = guarded.stmt.place().filter(|place| self.program.is_mutable(place.array))?;
+        matches!(self.program.array(place.array).storage, Storage::Param(_))
+            .then(|| self.site(exps, place.array, place.index, guarded.guard))?
+    }
+
     fn needs(&mut self, exps: &Exps, stmts: &[&Guarded]) -> Needs {
         let roots = stmts.iter().flat_map(|guarded| guarded.stmt.exps()).copied();
         let parts = exps.reachable(roots, |exp| self.statics.is_static(exps, exp));
-        // Selects are priced for each pass. Arithmetic on indices mostly folds into addresses.
-        let is_work = |&&part: &&ExpId| match exps.node(part) {
-            Node::Const(..) | Node::Var(_) | Node::Read { .. } | Node::Select(..) => false,
-            Node::Binary(_, operand, _) => exps.ty(operand) != Ty::U64,
-            _ => true,
+        let mut is_data = |exp| !self.unread.only(exps, exp, |node| !matches!(node, Node::Read { .. }));
+        // Static selects are priced for each pass. Arithmetic on indices mostly folds into addresses.
+        let work = |&part: &ExpId| match exps.node(part) {
+            Node::Const(..) | Node::Var(_) | Node::Read { .. } => 0,
+            Node::Select(condition, ..) => {
+                usize::from(is_data(condition)) * exps.ty(part).size().div_ceil(BANK_BYTES)
+            }
+            Node::Binary(_, operand, _) if exps.ty(operand) == Ty::U64 => 2 * usize::from(is_data(part)),
+            _ => 1,
         };
+        let ops: usize = parts.iter().map(work).sum();
         let loops =
             stmts.iter().filter(|guarded| matches!(guarded.stmt, Stmt::For { .. } | Stmt::Loop { .. })).count();
         Needs {
@@ -340,7 +357,7 @@ impl<'p> Surveyor<'p> {
                 .sorted()
                 .dedup()
                 .collect(),
-            ops: parts.iter().filter(is_work).count() + loops * LOOP_OPS,
+            ops: ops + loops * LOOP_OPS,
         }
     }
 }

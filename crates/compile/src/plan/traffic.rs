@@ -8,7 +8,7 @@ use super::ABSENT;
 /// The most bytes that a thread moves in one instruction.
 pub(crate) const VECTOR_BYTES: usize = 16;
 const SECTOR_BYTES: usize = 32;
-const LINE_BYTES: usize = 128;
+pub(super) const LINE_BYTES: usize = 128;
 pub(crate) const BANKS: usize = 32;
 pub(crate) const BANK_BYTES: usize = 4;
 
@@ -64,13 +64,11 @@ impl Instruction {
     }
 
     /// The cache lines that the warps touch, and the sectors' worth of bytes that they do not use.
-    pub(super) fn lines_and_waste(&self) -> (usize, usize) {
-        self.elements.chunks(WARP_SIZE).fold((0, 0), |(lines, waste), warp| {
-            let used = (present(warp).count() * self.bytes).div_ceil(SECTOR_BYTES);
-            (
-                lines + self.units(warp, LINE_BYTES).len(),
-                waste + self.units(warp, SECTOR_BYTES).len().saturating_sub(used),
-            )
+    pub(super) fn lines_and_waste(&self) -> (usize, f32) {
+        self.elements.chunks(WARP_SIZE).fold((0, 0.0), |(lines, waste), warp| {
+            let touched = self.units(warp, SECTOR_BYTES).len() * SECTOR_BYTES;
+            let unused = touched.saturating_sub(present(warp).count() * self.bytes);
+            (lines + self.units(warp, LINE_BYTES).len(), waste + unused as f32 / SECTOR_BYTES as f32)
         })
     }
 

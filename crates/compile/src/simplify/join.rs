@@ -6,12 +6,14 @@
 //! ```
 //!
 //! Loads move up to the first, and stores down to the last, within straight code. Neither passes an access
-//! to its buffer of the other kind, nor a store one that might be to the same scalar.
+//! to its buffer of the other kind, nor a store one that might be to the same scalar. Fields of one size are
+//! joined whatever their types, in an array that is only read or only written.
 
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use obsidian_ir::spmd::{self, Access, Buffer, Kernel, Stmt};
+use obsidian_ir::{Exps, Node, Ty};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::plan::VECTOR_BYTES;
@@ -32,7 +34,7 @@ fn max_bytes(kernel: &Kernel, access: Access) -> Option<usize> {
     Some(base.min(VECTOR_BYTES).min(access.ty.size() << kernel.exps.range(access.index).zeros.min(4)))
 }
 
-fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
+fn join_list(kernel: &mut Kernel, stmts: &mut Vec<Stmt>) {
     // Accesses can be joined if they have the same key but for the offset. A stretch ends wherever
     // they cannot move past.
     let mut groups: IndexMap<_, BTreeMap<i64, usize>, FxBuildHasher> = IndexMap::default();
@@ -45,11 +47,13 @@ fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
                 let last = std::mem::replace(last, *access);
                 let is_rewritten = matches!(kernel.buffer(access.buffer), Buffer::Global(param)
                     if kernel.signature.arrays[*param].role.is_mutable());
+                // C++ lets a load pass a store of another type.
+                let ty = if is_rewritten || access.ty == Ty::Bool { access.ty } else { access.ty.unsigned() };
                 let may_overwrite =
                     !is_load && is_rewritten && (last.index != access.index || last.offset >= access.offset);
                 *phase += usize::from(std::mem::replace(was_load, is_load) != is_load || may_overwrite);
                 groups
-                    .entry((stretch, *phase, Access { offset: 0, ..*access }))
+                    .entry((stretch, *phase, Access { offset: 0, ty, ..*access }))
                     .or_default()
                     .entry(access.offset)
                     .or_insert(position);
@@ -72,7 +76,7 @@ fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
                 [16, 8, 4, 2].into_iter().filter(|&count| count <= most && offset % count as i64 == 0);
             if let Some(positions) = counts.find_map(run).filter(|_| !is_merged[position]) {
                 positions.iter().for_each(|&position| is_merged[position] = true);
-                merge(stmts, &positions, Access { offset, ..access });
+                merge(&mut kernel.exps, stmts, &positions, Access { offset, ..access });
             }
         }
     }
@@ -83,18 +87,30 @@ fn join_list(kernel: &Kernel, stmts: &mut Vec<Stmt>) {
     });
 }
 
-/// Gathers the accesses at `positions` into one of them, and leaves the others empty.
-fn merge(stmts: &mut [Stmt], positions: &[usize], access: Access) {
-    let (mut into, mut values) = (Vec::new(), Vec::new());
+/// Gathers the accesses at `positions` into one of them, whose type it keeps. The others are left empty, or
+/// convert what it loads.
+fn merge(exps: &mut Exps, stmts: &mut [Stmt], positions: &[usize], access: Access) {
+    let (first, last) =
+        positions.iter().fold((usize::MAX, 0), |(first, last), &at| (first.min(at), last.max(at)));
+    let (Stmt::Load { from: Access { ty, .. }, .. } | Stmt::Store { to: Access { ty, .. }, .. }) = stmts[first]
+    else {
+        return;
+    };
+    let (mut into, mut values, access) = (Vec::new(), Vec::new(), Access { ty, ..access });
     for &position in positions {
         match &mut stmts[position] {
+            Stmt::Load { into: own, from } if from.ty != ty => {
+                let loaded = exps.var(ty);
+                into.push(loaded);
+                stmts[position] = Stmt::Let(own[0], exps.add(Node::Bitcast(from.ty, loaded.exp())));
+            }
             Stmt::Load { into: own, .. } => into.append(own),
-            Stmt::Store { values: own, .. } => values.append(own),
+            Stmt::Store { values: own, .. } => {
+                values.extend(own.drain(..).map(|value| exps.add(Node::Bitcast(ty, value))));
+            }
             _ => {}
         }
     }
-    let (first, last) =
-        positions.iter().fold((usize::MAX, 0), |(first, last), &at| (first.min(at), last.max(at)));
     if values.is_empty() {
         stmts[first] = Stmt::Load { into, from: access };
     } else {

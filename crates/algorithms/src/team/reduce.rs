@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use obsidian_ir::WARP_SIZE;
 use obsidian_lang::{BoundedPull, Exp, Integer, Length, Number, Pull, Sequential, Team, Value, commutes};
 
 use super::{Operator, RUN, tile_len};
@@ -30,7 +31,19 @@ impl<T: Value> Reducer<T> {
     /// Reduces an array. If it is empty, the result is the identity or means nothing.
     #[track_caller]
     pub(crate) fn over<L: Team>(&self, team: &mut L, xs: Pull<T, impl Length>) -> T {
-        self.over_tiles(team, xs, tile_len::<L, T>())
+        let size = tile_len::<L, T>();
+        if xs.len().capacity().is_some() || size < 16 * WARP_SIZE {
+            return self.over_tiles(team, xs, size);
+        }
+        // A tile is loaded whole, so a short array gets a shorter one.
+        let within = |team: &mut L, size: usize| {
+            self.tree(team, xs.padded(size, self.identity.unwrap_or(T::zeroed())), xs.len().get())
+        };
+        let longer = |team: &mut L| {
+            let fits = xs.len().get().le(size / 4);
+            team.choose(fits, |team| within(team, size / 4), |team| self.over_tiles(team, xs, size))
+        };
+        team.choose(xs.len().get().le(size / 16), |team| within(team, size / 16), longer)
     }
 
     /// The same, `size` elements at a time.

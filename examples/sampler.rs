@@ -111,9 +111,11 @@ fn pick(
     let tokens = Running::new(b, counts.map(Exp::cast), |_| false.into());
     let top = logit_of(tokens.reach(b, 1.into()).0);
     b.assert(top.is_finite(), "a row of logits has a NaN, +inf, or nothing but -inf");
-    let scale = (std::f32::consts::LOG2_E / temperature.abs()).min(f32::MAX);
-    let weight =
-        move |rank| (((logit_of(rank) - top) * scale).exp2() * FULL_WEIGHT).cast::<u32>().cast::<u64>();
+    // Neither the gap between two logits nor the reciprocal of a temperature need fit an `f32`.
+    let root = b.var(1.0 / temperature.abs().sqrt().max(1e-30)).get(b);
+    let exponent =
+        move |rank| (logit_of(rank) * 0.5 - top * 0.5) * root * (root * 2.0 * std::f32::consts::LOG2_E);
+    let weight = move |rank| (exponent(rank).exp2() * FULL_WEIGHT).cast::<u32>().cast::<u64>();
     let masses = counts.enumerate().map(move |(rank, count)| count.cast::<u64>() * weight(rank));
     let mass = Running::new(b, masses, |group| tokens.sums.at(group).eq(0));
     // The fewest tokens that have this mass: the rank of the last, how many of that rank, and their mass.

@@ -36,6 +36,11 @@ fn the_sampler_breaks_ties_skips_masked_tokens_and_names_bad_input() -> Result<(
         assert!((0..5).all(|token| agrees(token) == (token == picks[n].token)), "row {n}");
     }
 
+    // The gap between these logits is no `f32`, and neither is the reciprocal of the second temperature.
+    let extremes = [[3e38, -3e38, masked, masked, masked], [1e-40, 0.0, 0.0, 0.0, 0.0]];
+    let picks = sample(&extremes, &[settings(3e38, 0, 0.95), settings(1e-42, 0, 0.95)])?;
+    assert_eq!([picks[0].nucleus, picks[1].nucleus], [2, 1]);
+
     assert_error(sample(&[[0.0, -f32::NAN, 0.0, 0.0, 0.0]], &all[..1]), ErrorKind::Fault, "has a NaN");
     assert_error(sample(&[[masked; 5]], &all[..1]), ErrorKind::Fault, "nothing but -inf");
     assert_error(sample(&rows[..1], &[settings(1.0, 0, 0.0)]), ErrorKind::Fault, "top_p must be above 0");

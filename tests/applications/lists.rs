@@ -14,9 +14,10 @@ fn flat_map_keeps_the_order_whatever_the_counts() -> Result<()> {
     let gpu = gpu();
     let few = random::<u8>(2500).into_iter().map(|count| usize::from(count % 4)).collect();
     let lopsided = [vec![0; 2100], vec![5000], vec![0; 9], vec![1]].concat();
-    for (counts, spare) in
-        [(vec![], 0), (vec![0], 3), (vec![2048], 0), (vec![2047, 2], 5000), (few, 1), (lopsided, 0)]
-    {
+    // The first tile has too many sources to mark.
+    let sparse = [vec![3], vec![0; 33_000], vec![2046, 0, 7]].concat();
+    let short = [(vec![], 0), (vec![0], 3), (vec![2048], 0), (vec![2047, 2], 5000)];
+    for (counts, spare) in short.into_iter().chain([(few, 1), (lopsided, 0), (sparse, 0)]) {
         let xs: Vec<(u32, usize)> = random(counts.len()).into_iter().zip(counts).collect();
         let expected: Vec<_> =
             xs.iter().flat_map(|&(name, count)| (0..count).map(move |k| (name, k))).collect();
@@ -42,9 +43,11 @@ fn flat_map_takes_and_gives_a_length_on_the_device() -> Result<()> {
 #[test]
 fn flat_map_past_its_capacity_fails() -> Result<()> {
     let gpu = gpu();
-    for counts in [[3, 3], [usize::MAX, 2]] {
+    for (counts, text) in
+        [([3, 3], "6 elements, more than its capacity of 5"), ([usize::MAX, 2], "capacity of 5")]
+    {
         let results = pairs(&gpu.upload(&counts.map(|count| (0, count)))?, 5)?;
-        assert_error(results.to_vec(), ErrorKind::Fault, "more elements than its capacity");
+        assert_error(results.to_vec(), ErrorKind::Fault, text);
     }
     Ok(())
 }

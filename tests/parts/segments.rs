@@ -153,8 +153,11 @@ fn bad_offsets_fail_every_algorithm_and_leave_the_device_usable() -> Result<()> 
     let x = gpu.full(len as usize, 1u32)?;
     let mut shuffled = (0..700).map(|i| i * 11).collect_vec();
     shuffled.swap(20, 650);
-    let bad = [vec![0, 5, 4, len], vec![0, len, 0, len], vec![-1, 3], vec![0, -3, 9], shuffled];
-    let cases = bad.map(|offsets| (offsets, "must not decrease")).into_iter();
+    let mut one_fall = (0..700).map(|i| i * 11).collect_vec();
+    one_fall[650] = 7000;
+    let bad = [vec![0, len, 0, len], vec![-1, 3], vec![0, -3, 9], shuffled];
+    let named = [(vec![0, 5, 4, len], "see offsets 1 and 2"), (one_fall, "see offsets 649 and 650")];
+    let cases = bad.map(|offsets| (offsets, "must not decrease")).into_iter().chain(named);
     for (offsets, text) in cases
         .chain([vec![0, len + 1], vec![len + 1], vec![0, 3, i32::MAX]].map(|offsets| (offsets, "pass the end")))
     {

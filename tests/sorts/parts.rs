@@ -129,9 +129,15 @@ fn segments_give_their_own_indices() -> Result<()> {
 fn bad_offsets_fail_the_launch() -> Result<()> {
     let gpu = Device::auto()?;
     let x = gpu.upload(&Keys::Uniform.draw(100))?;
-    for offsets in [&[0, 90, 0, 90, 0, 90, 0, 90][..], &[0, 5, 2, 7], &[0, 101], &[-1, 4], &[101]] {
+    for (offsets, text) in [
+        (&[0, 90, 0, 90, 0, 90, 0, 90][..], "must not decrease"),
+        (&[0, 5, 2, 7], "see offsets 1 and 2"),
+        (&[0, 101], "the last is 101, for 100 elements"),
+        (&[-1, 4], "see offsets 0 and 1"),
+        (&[-7], "the last is -7"),
+    ] {
         let found = x.segments(&gpu.upload::<i32>(offsets)?).sorted()?;
-        assert_error(found.to_vec(), ErrorKind::Fault, "offsets of segments must not decrease");
+        assert_error(found.to_vec(), ErrorKind::Fault, text);
     }
     assert_eq!(x.segments(&gpu.upload(&[100])?).sorted()?.to_vec()?, x.to_vec()?);
     Ok(())

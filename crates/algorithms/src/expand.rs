@@ -4,15 +4,18 @@
 use obsidian_array::{Array, Binary, Delayed, IntoDelayed, Mapped};
 use obsidian_compile::Options;
 use obsidian_ir::Result;
-use obsidian_lang::{Element, Exp, IntoValue, Level, Prefix, Pull, Sequential, Thread, Value};
+use obsidian_lang::{Block, Element, Exp, IntoValue, Level, Prefix, Pull, Sequential, Thread, Value};
 
 use crate::order::element;
+use crate::team::workspace::for_places;
 use crate::whole::partition_point;
-use crate::{Scans, Traced};
+use crate::{Collectives, Scans, Traced};
 
 /// The results that a block makes.
 const TILE: usize = 2048;
 const WIDTH: usize = 256;
+/// A tile whose sources are more than this, and so mostly empty, searches among them instead.
+const MAX_MARKS: usize = 16 * TILE;
 
 /// The opposite of a filter, for an array, a view or a delayed expression.
 ///
@@ -66,21 +69,38 @@ fn expand<T: Element, R: Value>(
             let (total, start) = (b.var(begin(sources)).get(b), tile * TILE);
             let len = total.min(capacity);
             b.when(tile.eq(0), |b| {
-                b.assert(total.le(capacity), "`flat_map` makes more elements than its capacity");
+                let message = "`flat_map` makes {} elements, more than its capacity of {}";
+                b.assert_showing(total.le(capacity), message, [total.min(i64::MAX as usize), capacity]);
                 b.single(|t| out_len.write(t, 0, len));
             });
             b.when(start.lt(len), |b| {
                 let bounds =
                     Pull::range(2).per_thread(|t, end| source_of(t, [0.into(), sources], start + end * TILE));
                 let bounds = b.compute(bounds);
-                let bounds = b.var([bounds.first(), bounds.last()]).get(b);
-                b.for_each(TILE, |t, i| {
-                    let index = start + i;
-                    t.when(index.lt(len), |t| {
-                        let i = source_of(t, bounds, index);
-                        out.write(t, index, f(source(i).0, index - begin(i)));
+                let [first, last] = b.var([bounds.first(), bounds.last()]).get(b);
+                let write = |b: &mut Block, source_at: &dyn Fn(&mut Thread, Exp<usize>) -> Exp<usize>| {
+                    b.for_each(TILE, |t, place| {
+                        let index = start + place;
+                        t.when(index.lt(len), |t| {
+                            let i = source_at(t, place);
+                            out.write(t, index, f(source(i).0, index - begin(i)));
+                        });
                     });
-                });
+                };
+                // Each source marks the place where it begins, and a running maximum fills the rest.
+                let by_marks = |b: &mut Block| {
+                    let marks = b.shared(Pull::repeat_n(0u32, TILE));
+                    for_places(b, WIDTH, 1.into(), (last - first).cast::<u32>() + 1, |t, later| {
+                        let place = begin(first + later.cast::<usize>()) - start;
+                        t.when(place.lt(TILE), |t| _ = marks.fetch_max(t, place % TILE, later));
+                    });
+                    let marks = marks.snapshot(b);
+                    let laters = b.scan(marks, Exp::max);
+                    write(b, &|_, place| first + laters.at(place).cast::<usize>());
+                };
+                let by_searches =
+                    |b: &mut Block| write(b, &|t, place| source_of(t, [first, last], start + place));
+                b.when_else((last - first).le(MAX_MARKS), by_marks, by_searches);
             });
         });
         prefix

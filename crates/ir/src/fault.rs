@@ -26,6 +26,8 @@ pub enum FaultKind {
     /// The length, and what it was multiplied by or added to.
     TooLong,
     Assertion(String),
+    /// An assertion that has a `{}` for each number that it shows.
+    Showing(String),
 }
 
 /// A way for one line of the user's program to fail.
@@ -38,6 +40,7 @@ pub struct Fault {
 impl Fault {
     /// The error to report. `context` follows the message, to say who failed.
     pub fn error(&self, kind: ErrorKind, [a, b]: [u64; 2], context: &str) -> Error {
+        let failed = |text: &str| Error::new(kind, format!("assertion failed: {text}{context}")).at(self.line);
         let (message, help) = match &self.kind {
             FaultKind::OutOfRange => (
                 // An index that wrapped below zero reads better with its sign.
@@ -75,8 +78,10 @@ impl Fault {
                 format!("a length made from {a} and {b} does not fit in a `usize`"),
                 "use shorter arrays".into(),
             ),
-            FaultKind::Assertion(text) => {
-                return Error::new(kind, format!("assertion failed: {text}{context}")).at(self.line);
+            FaultKind::Assertion(text) => return failed(text),
+            FaultKind::Showing(format) => {
+                let [a, b] = [a, b].map(|number| (number as i64).to_string());
+                return failed(&format.replacen("{}", &a, 1).replacen("{}", &b, 1));
             }
         };
         Error::new(kind, message + context).at(self.line).help(help)

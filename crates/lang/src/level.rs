@@ -206,13 +206,21 @@ pub trait Level: Sealed + Sized + 'static {
     /// Fails the launch with `message` wherever `holds` is false. The thread goes on.
     #[track_caller]
     fn assert(&mut self, holds: impl IntoValue<Value = Exp<bool>>, message: &str) {
-        let kind = FaultKind::Assertion(message.into());
-        builder::emit(Stmt::Assert(builder::condition(
-            holds.into_value(),
-            kind,
-            [0.into(); 2],
-            Location::caller(),
-        )));
+        emit_assert(holds.into_value(), FaultKind::Assertion(message.into()), [0.into(); 2]);
+    }
+
+    /// Like [`assert`](Self::assert), with each `{}` of the message replaced by the next of one or two
+    /// numbers. One that has wrapped below zero shows as negative.
+    #[track_caller]
+    fn assert_showing<const N: usize>(
+        &mut self,
+        holds: impl IntoValue<Value = Exp<bool>>,
+        format: &str,
+        numbers: [Exp<usize>; N],
+    ) {
+        const { assert!(N == 1 || N == 2, "an assertion can show one or two numbers") };
+        check_format(format, N);
+        emit_assert(holds.into_value(), FaultKind::Showing(format.into()), [numbers[0], numbers[N - 1]]);
     }
 
     /// Prints a line to standard output, with each `{}` replaced by the next scalar of `values`, which
@@ -221,15 +229,26 @@ pub trait Level: Sealed + Sized + 'static {
     fn print(&mut self, format: &str, values: impl Printed) {
         let (texts, values): (Vec<String>, _) =
             (format.split("{}").map(Into::into).collect(), values.scalars());
-        if texts.len() != values.len() + 1 {
-            let message = format!("the format has {} `{{}}` for {} values", texts.len() - 1, values.len());
-            builder::refuse(Error::build(Location::caller(), message).help("write one `{}` for each scalar"));
-        }
+        check_format(format, values.len());
         if values.len() > MAX_PRINTED {
             let message = format!("a line can show {MAX_PRINTED} values, not {}", values.len());
             builder::refuse(Error::build(Location::caller(), message).help("print several lines"));
         }
         self.single(|_| builder::emit(Stmt::Print { texts, values }));
+    }
+}
+
+#[track_caller]
+fn emit_assert(holds: Exp<bool>, kind: FaultKind, shown: [Exp<usize>; 2]) {
+    builder::emit(Stmt::Assert(builder::condition(holds, kind, shown, Location::caller())));
+}
+
+#[track_caller]
+fn check_format(format: &str, values: usize) {
+    let places = format.matches("{}").count();
+    if places != values {
+        let message = format!("the format has {places} `{{}}` for {values} values");
+        builder::refuse(Error::build(Location::caller(), message).help("write one `{}` for each scalar"));
     }
 }
 

@@ -109,6 +109,22 @@ fn an_assertion_of_any_level_fails_the_launch_with_its_text() {
     }
 }
 
+#[test]
+fn an_assertion_can_show_numbers() {
+    let build = |format: &str| {
+        Kernel::new("shows", |xs: Input| {
+            xs.enumerate().per_thread(|t, (i, x)| {
+                t.assert_showing(x.lt(9), format, [i, 5 - x.cast::<usize>()]);
+                x
+            })
+        })
+    };
+    let error = run(&build("element {} leaves {}").unwrap(), &[1, 2, 12]).unwrap_err();
+    assert!(error.to_string().contains("assertion failed: element 2 leaves -7"), "{error}");
+    let error = build("only {}").map(drop).unwrap_err();
+    assert!(error.to_string().contains("1 `{}` for 2 values"), "{error}");
+}
+
 fn print_from_every_level() {
     let kernel = Kernel::new("prints", |grid: &mut Grid, xs: DynPull<Exp<i8>>| {
         grid.print("> 100%d \"text\" \\n", ());

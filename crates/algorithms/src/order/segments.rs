@@ -12,7 +12,7 @@ use super::output::Output;
 use super::tiles::{Entry, MIN_TILE, Source, Tiles, element, only, tile_len};
 use super::uninit;
 use crate::Traced;
-use crate::parts::Offsets;
+use crate::parts::{Offsets, check_end, check_order};
 
 /// The sizes of tile that listed segments get, before the largest.
 const SIZES: [usize; 2] = [256, 1024];
@@ -66,9 +66,9 @@ impl<'a> Lists<'a> {
                 let write = |t: &mut Thread, place, index, x| unsafe { O::write(out, t, place, index, x) };
                 grid.distribute(blocks, |b, block| {
                     let bounds = offsets.zip(offsets.skip(1));
-                    for_share(b, bounds, (block, blocks), |t, _, bounds| survey.add(t, bounds));
+                    for_share(b, bounds, (block, blocks), |t, number, bounds| survey.add(t, number, bounds));
                     let (first, last) = (only(offsets), only(offsets.rev()));
-                    b.assert(first.le(xs.len()), PAST_THE_END);
+                    b.single(|t| check_end(t, offsets, xs.len()));
                     for (start, outside) in
                         [(0.into(), xs.take(first)), (last.max(first), xs.skip(last.max(first)))]
                     {
@@ -150,7 +150,6 @@ impl<'a> Lists<'a> {
 const RESIDENT: usize = 1 << 16;
 /// The segments that a block looks at in one step.
 const SURVEYED: usize = 1024;
-const PAST_THE_END: &str = "the offsets of segments must not decrease, be negative or pass the end";
 
 /// Runs `f` on a block's share of the elements, with their indices.
 fn for_share<T: Value>(
@@ -179,9 +178,9 @@ struct Survey {
 
 impl Survey {
     /// Checks a segment, and lists its tiles.
-    fn add(self, t: &mut Thread, (start, end): (Exp<usize>, Exp<usize>)) {
+    fn add(self, t: &mut Thread, number: Exp<usize>, (start, end): (Exp<usize>, Exp<usize>)) {
         let (is_sound, len) = (start.le(end) & end.le(self.len), end - start);
-        t.assert(is_sound, PAST_THE_END);
+        check_order(t, number, start.le(end));
         t.when(!is_sound, |t| _ = self.tallies.fetch_max(t, FAULTS, 1));
         // SAFETY: each place comes from an atomic counter, and is checked against its list's end.
         #[allow(unsafe_code)]

@@ -132,13 +132,12 @@ fn offsets<O: Offset>(keys: obsidian_array::Delayed<'_, usize>, count: usize) ->
         let in_order = keys
             .zip_with(keys.skip(1).padded(keys.len(), count), move |key, next| key.le(next) & key.lt(count));
         grid.for_each(input.capacity.max(offsets), |t, i| {
-            t.assert(
-                i.ge(keys.len()).or(in_order.at(i)),
-                "keys must not decrease, and must be below their count",
-            );
+            let message = "keys must not decrease, and must be below their count: see key {} and the next";
+            t.assert_showing(i.ge(keys.len()).or(in_order.at(i)), message, [i]);
             t.when(i.lt(offsets), |t| {
                 let offset = partition_point(t, 0.into(), keys.len(), &|middle| keys.at(middle).lt(i));
-                t.assert(offset.cast::<O>().cast::<usize>().eq(offset), "an offset does not fit its type");
+                let fits = offset.cast::<O>().cast::<usize>().eq(offset);
+                t.assert_showing(fits, "an offset does not fit its type: it is {}", [offset]);
                 out.write(t, i, offset.cast::<O>());
             });
         });

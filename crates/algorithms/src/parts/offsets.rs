@@ -44,12 +44,16 @@ macro_rules! offsets {
                 }
             }
 
-            /// Whether no offset is less than the one before it. It does not wait.
-            pub(crate) fn rise(self) -> Result<Scalar<bool>> {
+            /// The first offset that is greater than the next, or else the last. It does not wait.
+            pub(crate) fn first_fall(self) -> Result<Scalar<usize>> {
                 match self {
                     $(Self::$variant(offsets) => {
-                        let (begins, ends) = (offsets.slice(..offsets.len() - 1)?, offsets.slice(1..)?);
-                        begins.cast::<usize>().le(ends.cast::<usize>()).all(|rises| rises)
+                        let last = offsets.len() - 1;
+                        if last == 0 {
+                            return offsets.argmin();
+                        }
+                        let rises = offsets.slice(..last)?.cast::<usize>().le(offsets.slice(1..)?.cast::<usize>());
+                        rises.enumerate().with(last).map(|(i, rises), last| rises.select(last, i)).min()
                     })*
                 }
             }
@@ -80,11 +84,14 @@ impl Hash for Offsets<'_> {
 }
 
 /// A negative offset counts as a huge one, so it fails this check or [`check_end`].
-pub(crate) fn check_order(t: &mut Thread, rises: Exp<bool>) {
-    t.assert(rises, "the offsets of segments must not decrease or be negative");
+pub(crate) fn check_order(t: &mut Thread, segment: Exp<usize>, rises: Exp<bool>) {
+    let message = "the offsets of segments must not decrease or be negative: see offsets {} and {}";
+    t.assert_showing(rises, message, [segment, segment + 1]);
 }
 
 /// With offsets that do not decrease, this puts every segment inside the array.
 pub(crate) fn check_end(t: &mut Thread, offsets: DynPull<Exp<usize>>, len: Exp<usize>) {
-    t.assert(offsets.last().le(len), "the offsets of segments must not be negative or pass the end");
+    let message =
+        "the offsets of segments must not be negative or pass the end: the last is {}, for {} elements";
+    t.assert_showing(offsets.last().le(len), message, [offsets.last(), len]);
 }

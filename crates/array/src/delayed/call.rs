@@ -285,7 +285,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
                 build(grid, input, functions, P::declare())
             })?;
             for fault in program.faults.iter_mut().filter(|_| blames_caller) {
-                if matches!(fault.kind, FaultKind::Empty | FaultKind::Assertion(_)) {
+                if matches!(fault.kind, FaultKind::Empty | FaultKind::Assertion(_) | FaultKind::Showing(_)) {
                     fault.line = line;
                 }
             }

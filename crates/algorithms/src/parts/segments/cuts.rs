@@ -94,9 +94,11 @@ impl Path {
         b.for_range(rises.len().div_ceil(8 * PROBES), |b, round| {
             let rises = rises.skip(round * (8 * PROBES)).padded(8 * PROBES, true);
             b.for_each(PROBES, |t, lane| {
-                let all =
-                    (0..8).map(|k| rises.at(lane + k * PROBES)).fold(Exp::from(true), |all, one| all & one);
-                check_order(t, all);
+                let fall = (0..8 * PROBES as u32)
+                    .step_by(PROBES)
+                    .fold(Exp::from(u32::MAX), |fall, step| rises.at(lane + step as usize).select(fall, step));
+                let first = share * size + round * (8 * PROBES) + lane;
+                check_order(t, first + fall.cast::<usize>(), fall.eq(u32::MAX));
             });
         });
     }

@@ -35,20 +35,21 @@ impl<'a, T: Element> Segments<'a, T> {
             );
         }
         // Segments that overlap would race for their results, so none runs unless all are in order.
-        let rises = offsets.rise()?;
+        let fall = offsets.first_fall()?;
         let call = xs.call("map_segments", offsets).blame_caller().closures(program);
-        type Parameters = ((), DynPull<Exp<bool>>, Undeclared);
-        call.arguments((program, &rises, offsets)).run_elementwise(
+        type Parameters = ((), DynPull<Exp<usize>>, Undeclared);
+        call.arguments((program, &fall, offsets)).run_elementwise(
             (),
-            |_, input, program, ((), rises, parameter): Parameters| {
+            |_, input, program, ((), fall, parameter): Parameters| {
                 let (offsets, capacity) = (offsets.declare(parameter), input.capacity);
                 let run = move |grid: &mut Grid, out: Writer<R>| {
                     let (count, tiles) = (offsets.len() - 1, capacity.div_ceil(GAP_TILE));
                     grid.distribute(count.max(tiles).max(1), |b, number| {
-                        let is_sound = rises.first() & offsets.last().le(input.xs.len());
+                        let rises = fall.first().eq(count);
+                        let is_sound = rises & offsets.last().le(input.xs.len());
                         b.when(number.eq(0), |b| {
                             b.single(|t| {
-                                check_order(t, rises.first());
+                                check_order(t, fall.first(), rises);
                                 check_end(t, offsets, input.xs.len());
                             })
                         });
@@ -87,7 +88,7 @@ fn segment<T: Value>(
     let (begin, end) = b.var((offsets.at(number), offsets.at(number + 1))).get(b);
     b.single(|t| {
         check_end(t, offsets, xs.len());
-        check_order(t, begin.le(end));
+        check_order(t, number, begin.le(end));
     });
     (begin, xs.take(end).skip(begin))
 }

@@ -69,9 +69,10 @@ fn on_tile<T: Value, V: Value, R: Value>(
     let scanned = tile.scan(b, tile.lifted(xs, steps.lift.clone()), &steps.reducer);
     let scanned = scanned.finish(b, |_| (false.into(), V::zeroed()));
     tile.for_segments(b, &|t, segment, begin, end| {
-        check_order(t, begin.le(end));
+        check_order(t, segment, begin.le(end));
         if needs_elements {
-            t.assert(begin.ne(end), "an empty segment has no result, but for `sum` and `reduce_or`");
+            let message = "an empty segment has no result, but for `sum` and `reduce_or`: see segment {}";
+            t.assert_showing(begin.ne(end), message, [segment]);
         }
         let is_whole = begin.ge(tile.start) & begin.le(end);
         let result = (steps.finish)(tile.before(scanned, end), Span { begin, len: end - begin });

@@ -26,7 +26,8 @@ impl<K: Number> Edges<K> {
         let checked = edges.call("check_edges", ()).blame_caller().run(|grid, input, (), ()| {
             let in_order = input.xs.zip_with(input.xs.skip(1), |edge, next| edge.le(next));
             grid.for_each(in_order.len(), |t, i| {
-                t.assert(in_order.at(i), "the edges of a histogram must not decrease or be NaN");
+                let message = "the edges of a histogram must not decrease or be NaN: see edges {} and {}";
+                t.assert_showing(in_order.at(i), message, [i, i + 1]);
             });
             input.xs
         });

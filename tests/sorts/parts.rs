@@ -114,6 +114,31 @@ fn segments_of_every_size_sort_together() -> Result<()> {
 }
 
 #[test]
+fn short_segments_sort_whatever_lies_between_them() -> Result<()> {
+    // Each block has 128 segments. These reach each size of network, and the long ones crowd the last out.
+    let blocks =
+        [8, 9, 17, 32, 70, 300].into_iter().flat_map(|most| (0..128).map(move |i| i * 37 % (most + 1)));
+    let offsets = offsets(&blocks.chain([5, 64, 65, 128, 129]).collect_vec());
+    let xs = Keys::Uniform.floats(offsets[offsets.len() - 1] as usize + 2);
+    let (x, ends, mut wanted) = (GPU.upload(&xs)?, GPU.upload(&offsets)?, xs.clone());
+    ranges(&offsets).for_each(|range| wanted[range].sort_by(compare));
+    assert_same(&bits(&x.segments(&ends).sorted()?.to_vec()?), &bits(&wanted), "sorted");
+    let wanted: Vec<_> = ranges(&offsets).flat_map(|range| ascending(&xs[range])).collect();
+    assert_same(&x.segments(&ends).argsort()?.to_vec()?[3..xs.len() - 2], &wanted, "argsort");
+    Ok(())
+}
+
+#[test]
+fn short_segments_sort_by_a_key_and_by_a_comparison() -> Result<()> {
+    let (offsets, xs) = (offsets(&[9, 0, 1, 32, 20]), Keys::Uniform.draw(65));
+    let (x, ends, mut wanted) = (GPU.upload(&xs)?, GPU.upload(&offsets)?, xs.clone());
+    ranges(&offsets).for_each(|range| wanted[range].sort_by_key(|x| x % 3));
+    assert_eq!(x.segments(&ends).sorted_by_key(|x| (x % 3).cast::<u8>())?.to_vec()?, wanted);
+    assert_eq!(x.segments(&ends).sorted_by(|x, y| (x % 3).lt(y % 3))?.to_vec()?, wanted);
+    Ok(())
+}
+
+#[test]
 fn segments_give_their_own_indices() -> Result<()> {
     let offsets = offsets(&[40, 0, 2, 100, 7]);
     let xs = Keys::Uniform.floats(152);

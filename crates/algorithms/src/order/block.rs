@@ -3,13 +3,13 @@
 use obsidian_array::Delayed;
 use obsidian_compile::Options;
 use obsidian_ir::{Result, WARP_SIZE};
-use obsidian_lang::{Block, BoundedPull, Element, Exp, Length, Level, Thread, Value};
+use obsidian_lang::{Block, BoundedPull, Element, Exp, Length, Level, Sequential, Thread, Value};
 
 use super::counting;
 use super::key::{Comparer, Order};
 use super::output::Output;
 use super::record::{self, Format, Record, TIE};
-use super::tiles::{Source, Tiles, element};
+use super::tiles::{MIN_TILE, Source, Tile, Tiles, element};
 use crate::team::sort::{self, Word, with_word};
 
 /// Larger elements are fetched again from global memory once their order is known.
@@ -113,13 +113,21 @@ pub(super) fn sort_tiles<T: Element, O: Output<T::Traced>>(
     call.keep_len_on_device().closures(order).arguments((O::arguments(out), tiles)).run(
         |grid, input, comparer, (out, parameters): (O::Params, _)| {
             tiles.for_each(grid, parameters, |b, _, tile| {
-                method.sort(b, tile.of(input.xs), &comparer, &|t, place, index, x| {
+                let write = |t: &mut Thread, place: Exp<usize>, index: Exp<usize>, x| {
                     // SAFETY: tiles lie within the array and apart, and a block writes each of its places once.
                     #[allow(unsafe_code)]
                     unsafe {
                         O::write(out, t, tile.first() + place, tile.offset + index, x);
                     }
-                });
+                };
+                // A network pays for its padding, so a listed segment gets the least that holds it.
+                let is_fitted = matches!((method, tiles.source), (Method::Network(_), Source::Listed { .. }));
+                let least = if is_fitted { (2 * MIN_TILE).min(tile.size) } else { tile.size };
+                for size in (least.ilog2()..=tile.size.ilog2()).map(|bits| 1 << bits) {
+                    let fits =
+                        tile.len.gt(size / 2).or(size == least) & tile.len.le(size).or(size == tile.size);
+                    b.when(fits, |b| method.sort(b, Tile { size, ..tile }.of(input.xs), &comparer, &write));
+                }
             });
         },
     )

@@ -11,6 +11,7 @@ mod output;
 mod record;
 mod scale;
 mod segments;
+mod short;
 mod split;
 mod tiles;
 mod top;

@@ -10,7 +10,7 @@ use super::key::Order;
 use super::merge::{merge_pass, passes};
 use super::output::Output;
 use super::tiles::{Entry, MIN_TILE, Source, Tiles, element, only, tile_len};
-use super::uninit;
+use super::{short, uninit};
 use crate::Traced;
 use crate::parts::{Offsets, check_end, check_order};
 
@@ -100,8 +100,13 @@ impl<'a> Lists<'a> {
         order: &Order<T::Traced>,
         out: &mut O::Arrays,
     ) -> Result<()> {
-        let source = Source::Short { offsets: self.offsets, is_sound: self.counts.slice(LISTS..=LISTS)? };
-        sort_tiles::<T, O>(xs.clone(), order, Tiles { size: self.sizes[0], source }, out)?;
+        let (offsets, is_sound) = (self.offsets, self.counts.slice(LISTS..=LISTS)?);
+        if let Some(format) = short::format::<T>(order, O::HAS_INDEX) {
+            short::sort::<T, O>(xs.clone(), (order, format), (offsets, is_sound), out)?;
+        } else {
+            let tiles = Tiles { size: self.sizes[0], source: Source::Short { offsets, is_sound } };
+            sort_tiles::<T, O>(xs.clone(), order, tiles, out)?;
+        }
         for list in 0..LISTS {
             let is_used = self.sizes[list] < self.sizes[list + 1] || list + 1 == LISTS;
             if is_used && self.len > self.sizes[list] {

@@ -171,7 +171,7 @@ fn slot(place: Exp<u32>) -> Exp<usize> {
 }
 
 /// The comparisons of Batcher's odd-even merge sort of a run, from pieces of `sorted` elements on.
-fn odd_even_merges(run: usize, sorted: usize) -> impl Iterator<Item = (usize, usize)> {
+pub(crate) fn odd_even_merges(run: usize, sorted: usize) -> impl Iterator<Item = (usize, usize)> {
     (sorted.ilog2()..run.ilog2()).flat_map(move |merge| {
         let piece = 1usize << merge;
         let pairs = iproduct!((0..=merge).rev().map(|bit| 1usize << bit), 0..run);

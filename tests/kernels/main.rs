@@ -6,6 +6,7 @@ mod simulator;
 mod snapshots;
 mod support;
 mod textbook;
+mod traffic;
 mod vocabulary;
 
 #[allow(dead_code)]

@@ -93,6 +93,18 @@ fn a_fault_of_the_program_names_its_line() -> Result<()> {
 }
 
 #[test]
+fn a_program_reduces_segments_in_order_around_each_size_of_tile() -> Result<()> {
+    let lens = [1, 255, 256, 257, 1024, 1025, 4097];
+    let offsets: Vec<u32> = (0..=lens.len()).map(|count| lens[..count].iter().sum()).collect();
+    let (gpu, host) = (gpu(), random::<u32>(offsets[lens.len()] as usize));
+    let (x, ends) = (gpu.upload(&host)?, gpu.upload(&offsets)?);
+    let found = x.segments(&ends).per_block(|b, part| b.reduce(part.map(|x| (x, x)), |x, y| (x.0, y.1)));
+    let ends_of = |pair: &[u32]| (host[pair[0] as usize], host[pair[1] as usize - 1]);
+    assert_same(found, &offsets.windows(2).map(ends_of).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
 fn a_program_on_segments_gives_a_value_or_takes_their_place() -> Result<()> {
     let (gpu, offsets) = (gpu(), [3, 3, 4, 5000, 5040]);
     let (host, segments) = (random::<u32>(10_000), Indices::segments(&offsets));

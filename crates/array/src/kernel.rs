@@ -197,3 +197,14 @@ impl<P, R> fmt::Debug for Kernel<P, R> {
         write!(f, "Kernel({:?})", self.proved.program().name)
     }
 }
+
+#[test]
+fn a_thread_takes_neighbours_only_where_one_access_can_move_them() -> Result<()> {
+    use obsidian_lang::{DynPull, Exp};
+
+    let kernel = Kernel::new("doubles", |xs: DynPull<Exp<f32>>| xs.map(|x| x * 2.0))?;
+    let unaligned = kernel.proved.compile(&kernel.options, &Target { alignment: 4, ..Target::default() })?.cuda;
+    assert!(kernel.cuda().contains("Pack<float, 4>") && kernel.cuda().contains(" + 1]"));
+    assert!(!unaligned.contains("Pack") && !unaligned.contains(" + 1]"), "{unaligned}");
+    Ok(())
+}

@@ -61,13 +61,31 @@ impl Proved {
             kernel,
             tiles,
         };
-        self.run_passes(options, target, |_, _| {}, print)
+        // The plan for unaligned arrays can need more shared memory, and any slice must work.
+        self.run_passes(options, target, |_, _| {}, print).or_else(|error| {
+            let aligned = Target::default().alignment;
+            if target.alignment >= aligned {
+                return Err(error);
+            }
+            self.run_passes_planned_for(aligned, options, target, |_, _| {}, print)
+        })
+    }
+
+    fn run_passes<R>(
+        &self,
+        options: &Options,
+        target: &Target,
+        after: impl FnMut(&str, &Kernel),
+        finish: impl FnOnce(&Plan, &mut Exps, Lowered) -> R,
+    ) -> Result<R> {
+        self.run_passes_planned_for(target.alignment, options, target, after, finish)
     }
 
     /// Shows `after` the kernel as each pass leaves it, and hands the last to `finish`. The passes
     /// start again from `lower` if the teams of a block do not fit its shared memory.
-    fn run_passes<R>(
+    fn run_passes_planned_for<R>(
         &self,
+        alignment: usize,
         options: &Options,
         target: &Target,
         mut after: impl FnMut(&str, &Kernel),
@@ -76,7 +94,7 @@ impl Proved {
         options.validate()?;
         let shared_bytes = target.shared_bytes.min(options.shared_bytes.unwrap_or(usize::MAX));
         let target = Target { loops: target.loops || options.blocks.is_some(), shared_bytes, ..*target };
-        plan::with_plan(self.program(), &mut self.program().exps.clone(), (options, &target), |plan, exps| {
+        plan::with_plan(self.program(), &mut self.program().exps.clone(), options, alignment, |plan, exps| {
             let mut threads = plan.threads;
             loop {
                 let mut lowered = lower::run(plan, exps.clone(), threads, &target);

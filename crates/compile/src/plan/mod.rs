@@ -31,7 +31,7 @@ pub(crate) use stage::{Site, Span, Stage, Tabled};
 pub(crate) use survey::{MAX_SLOTS, Survey};
 pub(crate) use traffic::{BANK_BYTES, BANKS, Instruction, VECTOR_BYTES};
 
-use crate::{Options, Target};
+use crate::Options;
 
 /// The widest team that is picked unasked.
 const MAX_WIDTH: usize = 512;
@@ -57,11 +57,12 @@ pub(crate) struct Plan<'a> {
     pub(crate) copies: FxHashMap<ArrayId, SharedCopy>,
 }
 
-/// Plans the program, and hands the plan to `then`. `exps` stands in for the program's own.
+/// Plans the program for arrays that start at multiples of `alignment`, and hands the plan to `then`. `exps` stands in for the program's own.
 pub(crate) fn with_plan<R>(
     program: &Program,
     exps: &mut Exps,
-    (options, target): (&Options, &Target),
+    options: &Options,
+    alignment: usize,
     then: impl FnOnce(&Plan, &mut Exps) -> R,
 ) -> R {
     // Layouts deal out the bits of an index, so they need a power of two.
@@ -78,7 +79,7 @@ pub(crate) fn with_plan<R>(
     let (pace, mut memo) = (Pace::of(&direct), Memo::default());
     let mut best: Option<(&Survey, usize, Found)> = None;
     for survey in std::iter::once(&direct).chain(&staged) {
-        let mut search = Search::new(survey, exps, target.alignment, &mut memo);
+        let mut search = Search::new(survey, exps, alignment, &mut memo);
         for width in options.width.map_or_else(|| widths(survey), |width| vec![width]) {
             let start = START * cost::warps(width);
             // The widest team whose cost is hidden wins, or else the cheapest.

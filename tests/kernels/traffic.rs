@@ -1,0 +1,34 @@
+//! How kernels meet global memory: a warp's access covers whole lines.
+
+use obsidian_gpu::prelude::*;
+
+use crate::scan::sklansky;
+use crate::support::{on_tiles, random, running_sums};
+
+#[test]
+fn fields_of_one_size_move_together_whatever_their_types() -> Result<()> {
+    let swap = Kernel::new("swap", |xs: DynPull<(Exp<u32>, Exp<f32>)>| xs.map(|(n, x)| (x + 1.0, n)))?;
+    assert!(swap.cuda().contains("Pack<u32, 4>") && swap.cuda().contains("Pack<float, 4>"), "{}", swap.cuda());
+    let (gpu, pairs) = (Device::auto()?, (0..5000).map(|n| (n, n as f32 / 2.0)));
+    let found = gpu.run(&swap, &gpu.upload(&pairs.clone().collect::<Vec<_>>())?)?.to_vec()?;
+    assert!(found.into_iter().eq(pairs.map(|(n, x)| (x + 1.0, n))));
+    Ok(())
+}
+
+#[test]
+fn a_sort_of_odd_rows_gives_neighbouring_stores_to_neighbouring_threads() -> Result<()> {
+    let gpu = Device::simulator();
+    _ = gpu.upload(&random(1001))?.rows(1001).sorted()?;
+    let [cuda] = &gpu.cached_cuda()[..] else { panic!("a row of one tile is one kernel") };
+    let stores = |offset| cuda.lines().any(|line| line.contains("inout1[") && line.contains(offset));
+    assert!(stores(" + 32] =") && !stores(" + 1] ="));
+    Ok(())
+}
+
+#[test]
+fn an_unaligned_slice_needs_no_more_shared_memory_than_there_is() -> Result<()> {
+    let scans = on_tiles("scans", Options::new().width(32).shared_bytes(0), 1024, 0, sklansky)?;
+    let (gpu, xs) = (Device::auto()?, random(1025));
+    assert_eq!(gpu.run(&scans, gpu.upload(&xs)?.slice(1..)?)?.to_vec()?, running_sums(&xs[1..]));
+    Ok(())
+}

@@ -3,7 +3,7 @@
 use obsidian_gpu::prelude::*;
 
 use crate::scan::sklansky;
-use crate::support::{on_tiles, random, running_sums};
+use crate::support::{on_tiles, random, run, running_sums};
 
 #[test]
 fn fields_of_one_size_move_together_whatever_their_types() -> Result<()> {
@@ -12,6 +12,17 @@ fn fields_of_one_size_move_together_whatever_their_types() -> Result<()> {
     let (gpu, pairs) = (Device::auto()?, (0..5000).map(|n| (n, n as f32 / 2.0)));
     let found = gpu.run(&swap, &gpu.upload(&pairs.clone().collect::<Vec<_>>())?)?.to_vec()?;
     assert!(found.into_iter().eq(pairs.map(|(n, x)| (x + 1.0, n))));
+    Ok(())
+}
+
+#[test]
+fn a_test_for_the_first_index_leaves_full_tiles_their_wide_loads() -> Result<()> {
+    let steps = Kernel::new("steps", |xs: DynPull<Exp<u32>>| {
+        xs.zip_with(Pull::once(0u32).into_dyn().chain(xs), |x, previous| x - previous)
+    })?;
+    assert!(steps.cuda().contains("(const Pack<u32, 4>*)in0"), "{}", steps.cuda());
+    let rising = running_sums(&random(5000));
+    assert_eq!(run(&steps, &rising)?, random(5000));
     Ok(())
 }
 

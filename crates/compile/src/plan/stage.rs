@@ -216,9 +216,12 @@ impl<'p> Surveyor<'p> {
                 Node::Binary(BinOp::Lt, index, limit)
                     if exps.ty(index) == Ty::U64 && self.is_uniform(exps, limit) =>
                 {
-                    // A comparison that is the same for all items is no edge of a tile.
+                    // A comparison that is the same for all items is no edge of a tile. Nor is one that no
+                    // tile could pass whole.
+                    let most = exps.range(limit).max;
                     if !self.is_uniform(exps, index)
                         && let Some((base, start, offsets)) = self.offsets(exps, index, taken)
+                        && offsets.iter().all(|&offset| offset == ABSENT || u64::from(offset) < most)
                     {
                         self.add_span(base, limit, start, &offsets);
                         full_tile.push(exp);

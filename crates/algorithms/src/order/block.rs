@@ -35,7 +35,7 @@ impl Method {
         // the padding of a segment too.
         let least_counted = match (format.fields().count(), tiles.source) {
             (1, Source::Rows { .. }) => 2048,
-            (1, _) => 512,
+            (1 | 2, _) => 512,
             _ => 256,
         };
         if tiles.size >= least_counted {

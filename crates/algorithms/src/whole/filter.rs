@@ -169,32 +169,38 @@ impl<T: Value> Packed<T> {
     }
 }
 
-/// Runs `f` on each tile. Even an empty array has one.
+/// Runs `f` on each tile that has elements. Even an empty array has one.
 fn for_each_packed<T: Value>(
     grid: &mut Grid,
-    Input { xs, capacity, .. }: Input<(Exp<bool>, T)>,
+    input: Input<(Exp<bool>, T)>,
     Tiling { size, lag, .. }: Tiling,
     f: impl Fn(&mut Block, Packed<T>),
 ) {
+    let (has_spare_tiles, Input { xs, capacity, .. }) = (input.has_len_on_device(), input);
+    let is_used = |number: Exp<usize>| (number * size).lt(xs.len().max(1)).or(!has_spare_tiles);
     let tiles = xs.padded(capacity.max(1), (false, T::zeroed())).chunks_padded(size, (false, T::zeroed()));
     let on_tile = |b: &mut Block, number: Exp<usize>, tile, before: &dyn Fn(&mut Block) -> Exp<usize>| {
         let (elements, kept) = pack(b, tile);
         let (kept, kept_before, start) = (b.var(kept).get(b), before(b), xs.len().min(number * size));
-        let (len, is_last) = ((xs.len() - start).min(size), (number + 1).eq(tiles.len()));
+        let (len, is_last) = ((xs.len() - start).min(size), (xs.len() - start).le(size));
         f(b, Packed { elements, len, kept, start, kept_before, is_last });
     };
     let Some(lag) = lag else {
         return grid
             .distribute(1, |b, _| on_tile(b, 0.into(), xs.padded(size, (false, T::zeroed())), &|_| 0.into()));
     };
-    tiles.for_each_chained(
+    tiles.enumerate().for_each_chained(
         grid,
         lag,
-        |b, tile| {
-            Reducer::sum().over_tiles(b, tile.map(|(is_kept, _)| is_kept.cast::<u32>()), size).cast::<usize>()
+        |b, (number, tile)| {
+            let flags = tile.map(|(is_kept, _)| is_kept.cast::<u32>());
+            b.choose(is_used(number), |b| Reducer::sum().over_tiles(b, flags, size), |_| 0.into())
+                .cast::<usize>()
         },
         |b, counts| b.sum(counts),
-        |b, tile, earlier| on_tile(b, earlier.count(), tile, &|b| earlier.combined(b)),
+        |b, (number, tile), earlier| {
+            b.when(is_used(number), |b| on_tile(b, number, tile, &|b| earlier.combined(b)));
+        },
     );
 }
 

@@ -239,7 +239,7 @@ fn by_tiles<T: Value, R: Value>(
 ) -> Push<Grid, R> {
     // Two tiles are combined alike by one block and by two.
     if spread == Spread::OneBlock {
-        return Push::one_block(|b| finish(reducer.over(b, xs)));
+        return Push::one_block(|b| finish(reducer.over_tiles(b, xs, tile_len::<Block, T>())));
     }
     let reducer = Rc::new(reducer);
     // The last block holds all the results, so they must fit a tile.

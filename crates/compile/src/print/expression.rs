@@ -143,8 +143,8 @@ impl Printer<'_> {
     fn binary(&mut self, op: BinOp, ty: Ty, a: ExpId, b: ExpId) -> Printed {
         let constant = self.kernel.exps.as_const(b).map(|bits| ty.sign_extend(bits));
         let is_logic = ty == Ty::Bool;
+        let Some(symbol) = op.symbol() else { return self.binary_function(op, ty, a, b) };
         let symbol = match op {
-            BinOp::Min | BinOp::Max | BinOp::Pow | BinOp::Atan2 => return self.binary_function(op, ty, a, b),
             BinOp::Rem if ty.is_float() => return self.call(&float_function("fmod", ty), &[a, b]),
             BinOp::Div | BinOp::Rem if !ty.is_float() && matches!(constant, None | Some(0 | -1)) => {
                 let function =
@@ -159,20 +159,7 @@ impl Printer<'_> {
             BinOp::And if is_logic => "&&",
             BinOp::Or if is_logic => "||",
             BinOp::Xor if is_logic => "!=",
-            BinOp::Add => "+",
-            BinOp::Sub => "-",
-            BinOp::Mul => "*",
-            BinOp::Div => "/",
-            BinOp::Rem => "%",
-            BinOp::And => "&",
-            BinOp::Or => "|",
-            BinOp::Xor => "^",
-            BinOp::Shl => "<<",
-            BinOp::Shr => ">>",
-            BinOp::Eq => "==",
-            BinOp::Ne => "!=",
-            BinOp::Lt => "<",
-            BinOp::Le => "<=",
+            _ => symbol,
         };
         if matches!(op, BinOp::Add | BinOp::Sub | BinOp::Mul | BinOp::Shl) && !ty.is_float() {
             let wide = arithmetic_type(ty);

@@ -9,7 +9,7 @@ mod tree;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{BinOp, ExpId, Exps, Fault, FaultId, Node, Signature, Ty, UnOp, Var, eval};
+use crate::{ExpId, Exps, Fault, FaultId, Node, Signature, Ty, UnOp, Var, eval};
 
 /// The most characters of an expression that are printed in place: once, and again.
 const LONGEST: usize = 64;
@@ -136,7 +136,7 @@ impl<'a> Printer<'a> {
         for exp in self.exps.reachable([root], |exp| self.known.contains_key(&exp)) {
             let node = self.exps.node(exp);
             let mut text = (self.node(node), matches!(node, Node::Cast(..) | Node::Select(..)));
-            text.1 |= matches!(node, Node::Binary(op, ..) if symbol(op).is_some());
+            text.1 |= matches!(node, Node::Binary(op, ..) if op.symbol().is_some());
             let longest = if self.uses[exp.index()] > 1 { LONGEST_REPEATED } else { LONGEST };
             if text.0.len() > longest && !node.is_leaf() && (exp != root || self.uses[exp.index()] > 1) {
                 let name = format!("%{}", self.abbreviations);
@@ -170,7 +170,7 @@ impl<'a> Printer<'a> {
             Node::Unary(UnOp::Neg, a) => format!("-{}", operand(a)),
             Node::Unary(UnOp::Not, a) => format!("!{}", operand(a)),
             Node::Unary(op, a) => format!("{}({})", word(op), bare(a)),
-            Node::Binary(op, a, b) => match symbol(op) {
+            Node::Binary(op, a, b) => match op.symbol() {
                 Some(symbol) => format!("{} {symbol} {}", operand(a), operand(b)),
                 None => format!("{}({}, {})", word(op), bare(a), bare(b)),
             },
@@ -185,26 +185,6 @@ impl<'a> Printer<'a> {
             Node::Check { condition, value } => format!("check({}, {})", bare(condition.holds), bare(value)),
         }
     }
-}
-
-fn symbol(op: BinOp) -> Option<&'static str> {
-    Some(match op {
-        BinOp::Add => "+",
-        BinOp::Sub => "-",
-        BinOp::Mul => "*",
-        BinOp::Div => "/",
-        BinOp::Rem => "%",
-        BinOp::And => "&",
-        BinOp::Or => "|",
-        BinOp::Xor => "^",
-        BinOp::Shl => "<<",
-        BinOp::Shr => ">>",
-        BinOp::Eq => "==",
-        BinOp::Ne => "!=",
-        BinOp::Lt => "<",
-        BinOp::Le => "<=",
-        _ => return None,
-    })
 }
 
 /// The name of an enum's variant, in lower case.

@@ -90,3 +90,16 @@ fn warps_without_work_get_no_shared_memory() -> Result<()> {
     assert_eq!(results, Vec::from_iter((0..100).rev().chain((100..200).rev())));
     Ok(())
 }
+
+#[test]
+fn a_shift_by_bits_that_are_all_cut_off_shifts_nothing() -> Result<()> {
+    let kernel = Kernel::new("shifts", |xs: DynPull<Exp<u64>>| {
+        xs.map(|x| {
+            let count = (x << 40u32).cast::<u32>();
+            (x << count, x >> count)
+        })
+    })?;
+    let gpu = Device::auto()?;
+    assert_eq!(gpu.run(&kernel, &gpu.upload(&[7, u64::MAX])?)?.to_vec()?, [(7, 7), (u64::MAX, u64::MAX)]);
+    Ok(())
+}

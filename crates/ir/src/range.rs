@@ -24,6 +24,12 @@ impl Range {
     }
 
     pub(crate) fn of(exps: &Exps, node: Node, ty: Ty) -> Self {
+        let range = Self::by_operands(exps, node, ty);
+        // Otherwise a mask that the zeros make needless could be dropped, and leave the bound too high.
+        Self { max: range.max & u64::MAX.checked_shl(range.zeros).unwrap_or(0), ..range }
+    }
+
+    fn by_operands(exps: &Exps, node: Node, ty: Ty) -> Self {
         match node {
             Node::Const(_, bits) => Self { min: bits, max: bits, zeros: bits.trailing_zeros() },
             Node::Var(var) => exps.range(var.exp()),

@@ -43,9 +43,7 @@ fn flat_map_takes_and_gives_a_length_on_the_device() -> Result<()> {
 #[test]
 fn flat_map_past_its_capacity_fails() -> Result<()> {
     let gpu = gpu();
-    for (counts, text) in
-        [([3, 3], "6 elements, more than its capacity of 5"), ([usize::MAX, 2], "capacity of 5")]
-    {
+    for (counts, text) in [([3, 3], "6 elements, more than its capacity of 5"), ([usize::MAX, 2], "overflow")] {
         let results = pairs(&gpu.upload(&counts.map(|count| (0, count)))?, 5)?;
         assert_error(results.to_vec(), ErrorKind::Fault, text);
     }

@@ -56,12 +56,10 @@ fn sorted_keys_give_their_offsets() -> Result<()> {
 #[test]
 fn keys_that_decrease_or_have_no_segment_are_an_error() -> Result<()> {
     let gpu = gpu();
-    for keys in [[0, 2, 1], [0, 1, 3], [-1, 0, 1]] {
-        assert_error(
-            gpu.upload(&keys)?.offsets::<u32>(3)?.to_vec(),
-            ErrorKind::Fault,
-            "keys must not decrease",
-        );
+    for (keys, text) in
+        [([0, 2, 1], "see keys 1 and 2"), ([0, 1, 3], "key 2 is 3"), ([-1, 0, 1], "key 0 is -1")]
+    {
+        assert_error(gpu.upload(&keys)?.offsets::<u32>(3)?.to_vec(), ErrorKind::Fault, text);
     }
     let (keys, values) = (gpu.zeros::<u32>(3)?, gpu.zeros::<u32>(4)?);
     assert_error(keys.scan_by_key(&values, |a, b| a + b), ErrorKind::Argument, "4");

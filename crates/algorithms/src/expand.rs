@@ -69,8 +69,10 @@ fn expand<T: Element, R: Value>(
             let (total, start) = (b.var(begin(sources)).get(b), tile * TILE);
             let len = total.min(capacity);
             b.when(tile.eq(0), |b| {
+                let overflows = total.gt(i64::MAX as usize);
+                b.assert(!overflows, "the counts of `flat_map` overflow: one may be negative");
                 let message = "`flat_map` makes {} elements, more than its capacity of {}";
-                b.assert_showing(total.le(capacity), message, [total.min(i64::MAX as usize), capacity]);
+                b.assert_showing(total.le(capacity) | overflows, message, [total, capacity]);
                 b.single(|t| out_len.write(t, 0, len));
             });
             b.when(start.lt(len), |b| {

@@ -247,7 +247,8 @@ fn emit_assert(holds: Exp<bool>, kind: FaultKind, shown: [Exp<usize>; 2]) {
 fn check_format(format: &str, values: usize) {
     let places = format.matches("{}").count();
     if places != values {
-        let message = format!("the format has {places} `{{}}` for {values} values");
+        let message =
+            format!("the format has {places} `{{}}` for {values} value{}", if values == 1 { "" } else { "s" });
         builder::refuse(Error::build(Location::caller(), message).help("write one `{}` for each scalar"));
     }
 }

@@ -129,11 +129,14 @@ fn offsets<O: Offset>(keys: obsidian_array::Delayed<'_, usize>, count: usize) ->
         let (keys, count) = (input.xs, offsets - 1);
         // SAFETY: one item writes each offset.
         let (result, out) = unsafe { obsidian_lang::Unchecked::new(grid, offsets) };
-        let in_order = keys
-            .zip_with(keys.skip(1).padded(keys.len(), count), move |key, next| key.le(next) & key.lt(count));
+        let pairs = keys.zip(keys.skip(1).padded(keys.len(), usize::MAX));
         grid.for_each(input.capacity.max(offsets), |t, i| {
-            let message = "keys must not decrease, and must be below their count: see key {} and the next";
-            t.assert_showing(i.ge(keys.len()).or(in_order.at(i)), message, [i]);
+            t.when(i.lt(keys.len()), |t| {
+                let (key, next) = pairs.at(i);
+                t.assert_showing(key.lt(count), "a key must lie in `0..count`, but key {} is {}", [i, key]);
+                let message = "keys must not decrease: see keys {} and {}";
+                t.assert_showing(key.le(next) | key.ge(count), message, [i, i + 1]);
+            });
             t.when(i.lt(offsets), |t| {
                 let offset = partition_point(t, 0.into(), keys.len(), &|middle| keys.at(middle).lt(i));
                 let fits = offset.cast::<O>().cast::<usize>().eq(offset);

@@ -103,3 +103,13 @@ fn a_shift_by_bits_that_are_all_cut_off_shifts_nothing() -> Result<()> {
     assert_eq!(gpu.run(&kernel, &gpu.upload(&[7, u64::MAX])?)?.to_vec()?, [(7, 7), (u64::MAX, u64::MAX)]);
     Ok(())
 }
+
+#[test]
+fn a_signed_or_float_sum_is_not_compared_as_an_index() -> Result<()> {
+    let kernel = Kernel::new("sums", |xs: DynPull<Exp<i64>>| {
+        xs.map(|x| ((x.gt(0).select(-100i64, 5i64) + 3).lt(x), (x.cast::<f64>() + 0.0).lt(2.0)))
+    })?;
+    let gpu = Device::auto()?;
+    assert_eq!(gpu.run(&kernel, &gpu.upload(&[1, -1])?)?.to_vec()?, [(true, true), (false, true)]);
+    Ok(())
+}

@@ -36,6 +36,7 @@ fn narrowed(exps: &mut Exps, old: ExpId, node: Node) -> Option<ExpId> {
     let fits = |exp| exps.range(exp).max <= u32::MAX.into();
     let original = exps.node(old);
     if let (Node::Binary(BinOp::Lt, index, limit), Node::Binary(_, wide, _)) = (node, original)
+        && exps.ty(wide) == Ty::U64
         && let Some((base, offset)) = exps.operation_with_const(BinOp::Add, index)
         && !fits(wide)
         && offset < u32::MAX.into()

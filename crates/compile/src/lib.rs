@@ -61,40 +61,30 @@ impl Proved {
             kernel,
             tiles,
         };
-        // The plan for unaligned arrays can need more shared memory, and any slice must work.
-        self.run_passes(options, target, |_, _| {}, print).or_else(|error| {
-            let aligned = Target::default().alignment;
-            if target.alignment >= aligned {
-                return Err(error);
-            }
-            self.run_passes_planned_for(aligned, options, target, |_, _| {}, print)
-        })
-    }
-
-    fn run_passes<R>(
-        &self,
-        options: &Options,
-        target: &Target,
-        after: impl FnMut(&str, &Kernel),
-        finish: impl FnOnce(&Plan, &mut Exps, Lowered) -> R,
-    ) -> Result<R> {
-        self.run_passes_planned_for(target.alignment, options, target, after, finish)
+        let run = |planned_alignment| self.run_passes(options, target, planned_alignment, |_, _| {}, print);
+        let aligned = Target::default().alignment;
+        match run(target.alignment) {
+            // The plan for unaligned arrays can need more shared memory, and any slice must work.
+            Err(_) if target.alignment < aligned => run(aligned),
+            result => result,
+        }
     }
 
     /// Shows `after` the kernel as each pass leaves it, and hands the last to `finish`. The passes
     /// start again from `lower` if the teams of a block do not fit its shared memory.
-    fn run_passes_planned_for<R>(
+    fn run_passes<R>(
         &self,
-        alignment: usize,
         options: &Options,
         target: &Target,
+        planned_alignment: usize,
         mut after: impl FnMut(&str, &Kernel),
         finish: impl FnOnce(&Plan, &mut Exps, Lowered) -> R,
     ) -> Result<R> {
         options.validate()?;
         let shared_bytes = target.shared_bytes.min(options.shared_bytes.unwrap_or(usize::MAX));
         let target = Target { loops: target.loops || options.blocks.is_some(), shared_bytes, ..*target };
-        plan::with_plan(self.program(), &mut self.program().exps.clone(), options, alignment, |plan, exps| {
+        let program = self.program();
+        plan::with_plan(program, &mut program.exps.clone(), options, planned_alignment, |plan, exps| {
             let mut threads = plan.threads;
             loop {
                 let mut lowered = lower::run(plan, exps.clone(), threads, &target);

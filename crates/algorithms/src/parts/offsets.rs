@@ -49,6 +49,7 @@ macro_rules! offsets {
                 match self {
                     $(Self::$variant(offsets) => {
                         let last = offsets.len() - 1;
+                        // `min` needs an element, and the position of a lone offset is 0 too.
                         if last == 0 {
                             return offsets.argmin();
                         }

@@ -72,7 +72,7 @@ impl Proved {
                         text = kernel.text();
                     }
                 };
-                self.run_passes(options, target, keep, |_, _, _| ())?;
+                self.run_passes(options, target, target.alignment, keep, |_, _, _| ())?;
                 Ok(text)
             }
             _ => Err(Error::new(ErrorKind::Argument, format!("there is no pass named {pass:?}"))
@@ -96,7 +96,7 @@ impl Proved {
             let (own_arrays, kernel) = (self.program().arrays.len(), &lowered.kernel);
             then(&Inspection { plan, program, own_arrays, kernel, unplaced, census, steps }, exps)
         };
-        self.run_passes(options, target, |_, _| {}, finish)
+        self.run_passes(options, target, target.alignment, |_, _| {}, finish)
     }
 }
 

@@ -57,7 +57,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) copies: FxHashMap<ArrayId, SharedCopy>,
 }
 
-/// Plans the program for arrays that start at multiples of `alignment`, and hands the plan to `then`. `exps` stands in for the program's own.
+/// Plans the program for arrays that start at multiples of `alignment`, and hands the plan to `then`.
+/// `exps` stands in for the program's own.
 pub(crate) fn with_plan<R>(
     program: &Program,
     exps: &mut Exps,

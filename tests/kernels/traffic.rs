@@ -27,6 +27,24 @@ fn a_test_for_the_first_index_leaves_full_tiles_their_wide_loads() -> Result<()>
 }
 
 #[test]
+fn a_length_that_is_read_leaves_full_tiles_their_wide_stores() -> Result<()> {
+    type Parameters = (DynPull<Exp<usize>>, DynPull<Exp<u32>>, GlobalMut<Exp<u32>>);
+    let copy = Kernel::new("copy", |grid: &mut Grid, (len, xs, ys): Parameters| {
+        let front = xs.take(len.first()).take(ys.len());
+        front.into_push().for_each(grid, move |t, i, x| ys.store(t, i, x));
+    })?;
+    assert!(copy.cuda().contains("((Pack<u32, 4>*)inout2)"), "{}", copy.cuda());
+    let (gpu, xs) = (Device::auto()?, random(5000));
+    for len in [0, 1023, 1024, 3000, 5000, usize::MAX] {
+        let mut ys = gpu.zeros::<u32>(xs.len())?;
+        gpu.run(&copy, (&gpu.upload(&[len])?, &gpu.upload(&xs)?, &mut ys))?;
+        let wanted = xs.iter().enumerate().map(|(i, &x)| if i < len { x } else { 0 });
+        assert!(ys.to_vec()?.into_iter().eq(wanted), "{len}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_sort_of_odd_rows_gives_neighbouring_stores_to_neighbouring_threads() -> Result<()> {
     let gpu = Device::simulator();
     _ = gpu.upload(&random(1001))?.rows(1001).sorted()?;

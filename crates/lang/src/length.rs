@@ -1,6 +1,8 @@
 //! The three kinds of length, and their arithmetic, which is written once for all three.
 
-use obsidian_ir::{FaultKind, SourceLine};
+use std::collections::BTreeSet;
+
+use obsidian_ir::{BinOp, FaultKind, Node, SourceLine, Tape};
 
 use crate::{Exp, builder};
 
@@ -60,6 +62,24 @@ impl Extent {
 
     pub(crate) fn as_const(self) -> Option<usize> {
         self.len.as_const()
+    }
+
+    /// A limit that the host can work out: the length, or else what `take` has cut it from.
+    pub(crate) fn room(self) -> Self {
+        let len = self.len.id();
+        let room = builder::with(|builder| {
+            let (exps, scalars) = (&builder.program.exps, &builder.program.signature.scalars);
+            let mut limits = BTreeSet::from([len]);
+            while let Some(limit) = limits.pop_last() {
+                match exps.node(limit) {
+                    _ if Tape::can_evaluate(exps, scalars, limit) => return limit,
+                    Node::Binary(BinOp::Min, a, b) => limits.extend([a, b]),
+                    _ => {}
+                }
+            }
+            len
+        });
+        Self::new(Exp::from_id(room), self.capacity)
     }
 
     pub(crate) fn min(self, other: Self) -> Self {

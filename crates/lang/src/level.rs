@@ -342,7 +342,13 @@ pub(crate) fn spread<L: Level>(extent: Extent, f: impl FnOnce(&mut Thread, Exp<u
     };
     match L::LEVEL {
         _ if extent.capacity == 0 => {}
-        tree::Level::Grid => deal::<Grid>(extent.div_ceil(TILE), |_, tile| guarded(tile * TILE, TILE)),
+        tree::Level::Grid => {
+            let room = extent.room();
+            deal::<Grid>(room.div_ceil(TILE), |b, tile| {
+                let is_used = (tile * TILE).lt(extent.len).or(room.len.id() == extent.len.id());
+                branch(b, is_used, |_| guarded(tile * TILE, TILE), |_| {});
+            });
+        }
         _ if extent.capacity < usize::MAX => guarded(0.into(), extent.capacity),
         _ => in_order(extent.div_ceil(TILE), false, |_: &mut L, tile| guarded(tile * TILE, TILE)),
     }

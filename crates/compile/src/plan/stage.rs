@@ -269,11 +269,12 @@ impl<'p> Surveyor<'p> {
         }
     }
 
-    /// Whether the expression is the same for all items, and needs no read.
+    /// Whether the expression is the same for all items, and reads nothing but inputs.
     fn is_uniform(&mut self, exps: &Exps, exp: ExpId) -> bool {
         self.uniform.only(exps, exp, |node| match node {
             Node::Var(var) => !self.own.contains(&var),
-            node => !matches!(node, Node::Read { .. }),
+            Node::Read { array, .. } => matches!(self.program.array(array).storage, Storage::Param(_)),
+            _ => true,
         })
     }
 

@@ -103,6 +103,18 @@ fn a_length_on_the_device_hides_what_lies_past_it() -> Result<()> {
 }
 
 #[test]
+fn what_follows_a_filter_is_right_however_many_tiles_are_spare() -> Result<()> {
+    let (gpu, host) = (gpu(), random::<u32>(20_000));
+    for len in [0, 1, 1024, 8192, 8193, 20_000] {
+        let (x, host) = (prefix(&gpu, &host, len)?, &host[..len]);
+        let flipped = (!&x).eval()?;
+        assert_same(flipped.rev().eval(), &host.iter().rev().map(|x| !x).collect::<Vec<_>>());
+        assert_same(x.cumsum(), &running(host, u32::wrapping_add));
+    }
+    Ok(())
+}
+
+#[test]
 fn slices_filter_at_any_alignment() -> Result<()> {
     let host = random::<i16>(9000);
     let x = gpu().upload(&host)?;

@@ -63,7 +63,7 @@ fn expand<T: Element, R: Value>(
         // Before the first, the index wraps and finds a zero.
         let begin = move |i: Exp<usize>| source(i - 1).1;
         let source_of = |t: &mut Thread, [first, last]: [Exp<usize>; 2], index: Exp<usize>| {
-            partition_point(t, first, last, &|i| source(i).1.le(index))
+            partition_point(t, first, last, &|_, i| source(i).1.le(index))
         };
         grid.distribute(capacity.max(1).div_ceil(TILE), |b, tile| {
             let (total, start) = (b.var(begin(sources)).get(b), tile * TILE);

@@ -1,6 +1,7 @@
 //! The arrays that a kernel's outputs go to.
 
 use obsidian_ir::{Error, ErrorKind, Result};
+use obsidian_lang::fusion::Front;
 use obsidian_lang::{Element, Grid, Length, Outputs, Prefix, Pull, Push, Unchecked, Unzipped, Value};
 use obsidian_runtime::Device;
 
@@ -47,6 +48,10 @@ impl<A: Value, B: Value, N: Length> Returned for Unzipped<A, B, N> {
 }
 
 impl<T: Value> Returned for Unchecked<T> {
+    type Results = Array<T::Host>;
+}
+
+impl<T: Value> Returned for Front<T> {
     type Results = Array<T::Host>;
 }
 

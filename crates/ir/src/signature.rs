@@ -14,6 +14,8 @@ pub enum Role {
     /// An output of which only the first elements are written. The next array is an output of one
     /// `U64`, which says how many.
     Prefix,
+    /// An output that shares a length which is on the device already. It is written that far.
+    Front,
     /// `U64` words through which blocks cooperate, touched only by atomics. The runtime supplies them,
     /// and keeps them from launch to launch. A kernel has at most one such array.
     Scratch(Scratch),
@@ -32,7 +34,7 @@ pub enum Scratch {
 impl Role {
     /// Whether the kernel's result goes here, and the scalars determine the length.
     pub fn is_output(self) -> bool {
-        matches!(self, Role::Output | Role::Prefix)
+        matches!(self, Role::Output | Role::Prefix | Role::Front)
     }
 
     /// Whether an element can be both read and written.
@@ -44,7 +46,7 @@ impl Role {
     pub fn name(self, number: usize) -> String {
         match self {
             Role::Input => format!("in{number}"),
-            Role::Output | Role::Prefix => format!("out{number}"),
+            Role::Output | Role::Prefix | Role::Front => format!("out{number}"),
             Role::Mutable => format!("inout{number}"),
             Role::Scratch(_) => "scratch".into(),
         }

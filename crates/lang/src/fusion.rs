@@ -16,7 +16,9 @@ use crate::element::{from_fields, ids};
 use crate::kernel::{declare_array, declare_scalar};
 use crate::level::sealed::Sealed;
 pub use crate::routine::Routine;
-use crate::{DynPull, Exp, GlobalMut, IntoValue, Params, Pull, Thread, Value, builder};
+use crate::{
+    DynPull, DynPush, Exp, GlobalMut, Grid, IntoValue, Outputs, Params, Pull, Thread, Value, Writer, builder,
+};
 
 /// What a closure computes. Its hash covers all of it but the values of its constants.
 #[derive(Clone, Debug)]
@@ -262,6 +264,22 @@ pub fn declare_input<T: Value>(capacity: Exp<usize>, len: Exp<usize>) -> DynPull
 pub fn declare_updated<T: Value>(len: Exp<usize>) -> (GlobalMut<T>, DynPull<T>) {
     let array = GlobalMut::new(declare_array::<T>(Role::Mutable, len), len);
     (array, Pull::from_fn(len, move |index| array.load(&mut Thread::new(), index)))
+}
+
+/// An output of which only the first elements are written.
+pub struct Front<T> {
+    /// At least those.
+    pub elements: DynPush<Grid, T>,
+    /// How many they are, and the output's room. With none, it is an output like any other.
+    pub lens: Option<[Exp<usize>; 2]>,
+}
+
+impl<T: Value> Outputs for Front<T> {
+    fn write(self, grid: &mut Grid) {
+        let Some([len, room]) = self.lens else { return self.elements.write(grid) };
+        let out = Writer::into_array(declare_array::<T>(Role::Front, room), None);
+        self.elements.take(len.min(room)).run(grid, out);
+    }
 }
 
 /// [`Pull::select`], with an index out of range put down to `line`.

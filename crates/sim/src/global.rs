@@ -29,7 +29,7 @@ impl Named for Param<'_> {
     fn name(&self) -> String {
         let role = match self.declared.role {
             Role::Input => "input",
-            Role::Output | Role::Prefix => "output",
+            Role::Output | Role::Prefix | Role::Front => "output",
             Role::Mutable => "mutable",
             Role::Scratch(_) => "scratch",
         };
@@ -101,7 +101,7 @@ impl<'a> Globals<'a> {
             let promised = match param.declared.role {
                 Role::Output => usize::MAX,
                 Role::Prefix => read(self.0[param.number + 1].memory.bytes()) as usize,
-                Role::Input | Role::Mutable | Role::Scratch(_) => 0,
+                Role::Front | Role::Input | Role::Mutable | Role::Scratch(_) => 0,
             };
             let starts = (0..memory.bytes().len()).step_by(param.element_size());
             for (element, start) in starts.take(promised).enumerate() {

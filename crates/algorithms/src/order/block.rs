@@ -5,8 +5,9 @@ use obsidian_compile::Options;
 use obsidian_ir::{Result, WARP_SIZE};
 use obsidian_lang::{Block, BoundedPull, Element, Exp, Length, Level, Sequential, Thread, Value};
 
+use super::comparer::Comparer;
 use super::counting;
-use super::key::{Comparer, Order};
+use super::ordering::Order;
 use super::output::Output;
 use super::record::{self, Format, Record, TIE};
 use super::tiles::{MIN_TILE, Source, Tile, Tiles, element};

@@ -8,8 +8,8 @@ use obsidian_ir::{Error, ErrorKind, Result};
 use obsidian_lang::{DynPull, Element, Exp, Pull, Value};
 
 use super::block::sort_tiles;
-use super::key::Order;
 use super::merge::{merge_pass, passes};
+use super::ordering::Order;
 use super::output::{Both, Elements, Fields, Indices, Output};
 use super::segments::Lists;
 use super::tiles::{Tiles, element, tile_len};

@@ -11,7 +11,7 @@ use obsidian_lang::{
     Warp, Writer,
 };
 
-use super::key::Order;
+use super::ordering::Order;
 use super::tiles::{Source, Tiles, element, tile_len};
 use crate::Collectives;
 

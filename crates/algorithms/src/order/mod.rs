@@ -1,12 +1,14 @@
 //! Sorts and selections of whole arrays, rows and segments.
 
 mod block;
+mod comparer;
 mod counting;
 mod general;
 mod hand;
 mod key;
 mod least;
 mod merge;
+mod ordering;
 mod output;
 mod record;
 mod scale;
@@ -23,8 +25,8 @@ use obsidian_lang::{Element, Exp};
 use obsidian_runtime::Device;
 
 use general::{Job, Shape};
-use key::Order;
 pub use key::SortKey;
+use ordering::Order;
 pub(crate) use tiles::element;
 
 use crate::{Rows, Segments, Traced};

@@ -6,8 +6,8 @@ use obsidian_ir::Result;
 use obsidian_lang::{Block, DynPull, Element, Exp, GlobalMut, Level, Pull, Sequential, Thread, Value};
 
 use super::block::sort_tiles;
-use super::key::Order;
 use super::merge::{merge_pass, passes};
+use super::ordering::Order;
 use super::output::Output;
 use super::tiles::{Entry, MIN_TILE, Source, Tiles, element, only, tile_len};
 use super::{short, uninit};

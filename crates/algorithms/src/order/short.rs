@@ -9,7 +9,8 @@ use obsidian_ir::Result;
 use obsidian_lang::{Block, DynPull, Element, Exp, Level, Pull, Sequential, SharedMut, Thread, Value};
 
 use super::block::Sink;
-use super::key::{Order, Ranks};
+use super::comparer::Ranks;
+use super::ordering::Order;
 use super::output::Output;
 use super::record::Format;
 use super::tiles::{MIN_TILE, element, only};

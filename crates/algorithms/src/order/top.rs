@@ -8,8 +8,9 @@ use obsidian_ir::Result;
 use obsidian_lang::{Block, BoundedPull, DynPull, Element, Exp, GlobalMut, Length, Level, Sequential, Value};
 
 use super::block::{Method, Sink};
-use super::key::{Order, Ranks};
+use super::comparer::Ranks;
 use super::least::{self, least};
+use super::ordering::Order;
 use super::tiles::{Tiles, element, tile_len};
 use super::uninit;
 

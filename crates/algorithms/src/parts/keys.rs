@@ -138,7 +138,7 @@ fn offsets<O: Offset>(keys: obsidian_array::Delayed<'_, usize>, count: usize) ->
                 t.assert_showing(key.le(next) | key.ge(count), message, [i, i + 1]);
             });
             t.when(i.lt(offsets), |t| {
-                let offset = partition_point(t, 0.into(), keys.len(), &|middle| keys.at(middle).lt(i));
+                let offset = partition_point(t, 0.into(), keys.len(), &|_, middle| keys.at(middle).lt(i));
                 let fits = offset.cast::<O>().cast::<usize>().eq(offset);
                 t.assert_showing(fits, "an offset does not fit its type: it is {}", [offset]);
                 out.write(t, i, offset.cast::<O>());

@@ -140,8 +140,7 @@ fn run_lengths<T: Element>(xs: Delayed<'_, T>) -> Result<(Array<T>, Array<usize>
     let runs = call.run(|grid, input, (), ()| keep(grid, input.map(with_rest), tiling))?.into_array()?;
     let lengths =
         runs.map(|(_, rest)| rest).call("run_lengths", ()).run_elementwise((), |_, input, (), ()| {
-            let [rests, next] = [input.xs, input.xs.skip(1)].map(|rests| rests.padded(input.capacity, 0));
-            rests.zip_with(next, |rest, next| rest - next)
+            input.xs.zip_with(input.xs.skip(1).padded(input.xs.len(), 0), |rest, next| rest - next)
         })?;
     Ok((runs.map(|(x, _)| x).eval()?, lengths))
 }
@@ -173,11 +172,11 @@ impl<T: Value> Packed<T> {
 fn for_each_packed<T: Value>(
     grid: &mut Grid,
     input: Input<(Exp<bool>, T)>,
-    Tiling { size, lag, .. }: Tiling,
+    tiling: Tiling,
     f: impl Fn(&mut Block, Packed<T>),
 ) {
-    let (has_spare_tiles, Input { xs, capacity, .. }) = (input.has_len_on_device(), input);
-    let is_used = |number: Exp<usize>| (number * size).lt(xs.len().max(1)).or(!has_spare_tiles);
+    let (Input { xs, capacity, .. }, Tiling { size, lag, .. }) = (input, tiling);
+    let is_used = |number| tiling.is_used(input, number);
     let tiles = xs.padded(capacity.max(1), (false, T::zeroed())).chunks_padded(size, (false, T::zeroed()));
     let on_tile = |b: &mut Block, number: Exp<usize>, tile, before: &dyn Fn(&mut Block) -> Exp<usize>| {
         let (elements, kept) = pack(b, tile);

@@ -10,9 +10,9 @@ mod scatter;
 mod search;
 mod shares;
 
-use obsidian_array::Delayed;
+use obsidian_array::{Delayed, Input};
 use obsidian_compile::Options;
-use obsidian_lang::Element;
+use obsidian_lang::{Element, Exp, Value};
 
 pub use accumulate::Groups;
 pub use filter::Filters;
@@ -67,6 +67,11 @@ impl Tiling {
         } else {
             processors * (crate::Knob::LagKib.of(device) << 10) / tile_bytes
         }
+    }
+
+    /// Whether a tile has elements. The first counts even if the length is zero.
+    fn is_used(self, input: Input<impl Value>, number: Exp<usize>) -> Exp<bool> {
+        (number * self.size).lt(input.xs.len().max(1)).or(!input.has_len_on_device())
     }
 
     pub(crate) fn options(self) -> Options {

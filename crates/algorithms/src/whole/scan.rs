@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use obsidian_array::{Array, Binary, Delayed, Destination, Input, IntoDelayed, IntoViewMut};
 use obsidian_ir::Result;
-use obsidian_lang::{Block, DynPush, Element, Exp, Grid, Number, Pull, Push, Sequential, Value, can_fail};
+use obsidian_lang::{
+    Block, DynPush, Element, Exp, Grid, IntoPush, Number, Pull, Push, Sequential, Value, Writer, can_fail,
+};
 
 use super::Tiling;
 use crate::Traced;
@@ -105,7 +107,7 @@ fn cumsum<T: Number>(xs: Delayed<'_, T>) -> Result<Array<T>> {
     })
 }
 
-/// It is exclusive if there is an `initial`.
+/// It is exclusive if there is an `initial`. Past a length that is on the device, it may write nothing.
 pub(crate) fn on_grid<T: Value>(
     input: Input<T>,
     tiling: Tiling,
@@ -123,14 +125,16 @@ pub(crate) fn on_grid<T: Value>(
         .map(|(_, x)| x)
 }
 
+#[allow(unsafe_code)]
 fn by_tiles<T: Value>(
-    Input { xs, capacity, .. }: Input<T>,
-    Tiling { size, lag, .. }: Tiling,
+    input: Input<T>,
+    tiling: Tiling,
     initial: Option<T>,
     reducer: Reducer<T>,
 ) -> DynPush<Grid, T> {
-    let (kind, start) = Kind::of(initial);
-    let scanner = |start: Exp<usize>| Scanner::new(reducer.in_order.clone(), xs.len() - xs.len().min(start));
+    let (Input { xs, capacity, .. }, Tiling { size, lag, .. }) = (input, tiling);
+    let ((kind, start), f) = (Kind::of(initial), reducer.in_order.clone());
+    let scanner = move |start: Exp<usize>| Scanner::new(f.clone(), xs.len() - xs.len().min(start));
     let Some(lag) = lag else {
         let tile = xs.padded(size, T::zeroed());
         let scan =
@@ -138,20 +142,28 @@ fn by_tiles<T: Value>(
         return Push::one_block(scan).into_dyn().take(capacity);
     };
     let tiles = xs.padded(capacity, T::zeroed()).chunks_padded(size, T::zeroed()).enumerate();
-    // Only a whole tile has real elements after it.
-    let summary = |b: &mut Block, (number, tile): (Exp<usize>, Pull<T>)| {
-        b.choose(((number + 1) * size).lt(xs.len()), |b| reducer.over_tiles(b, tile, size), |_| T::zeroed())
+    let program = move |grid: &mut Grid, out: Writer<T>| {
+        // Only a whole tile has real elements after it.
+        let summary = |b: &mut Block, (number, tile): (Exp<usize>, Pull<T>)| {
+            b.choose(((number + 1) * size).lt(xs.len()), |b| reducer.over_tiles(b, tile, size), |_| T::zeroed())
+        };
+        let combiner = reducer.clone();
+        let combine = move |b: &mut Block, summaries| combiner.over(b, summaries);
+        tiles.for_each_chained(grid, lag, summary, combine, |b, (number, tile), earlier| {
+            b.when(tiling.is_used(input, number), |b| {
+                let scanned = scanner(number * size).scan(b, tile, kind, &mut |b| {
+                    let (before, is_first) = (earlier.combined(b), number.eq(0));
+                    match initial {
+                        None => (!is_first, before),
+                        Some(initial) => {
+                            (true.into(), is_first.select(initial, (reducer.in_order)(initial, before)))
+                        }
+                    }
+                });
+                scanned.into_push().for_each(b, move |t, i, x| out.write(t, number * size + i, x));
+            });
+        });
     };
-    let combiner = reducer.clone();
-    let combine = move |b: &mut Block, summaries| combiner.over(b, summaries);
-    let scanned = tiles.per_block_chained(lag, summary, combine, |b, (number, tile), earlier| {
-        scanner(number * size).scan(b, tile, kind, &mut |b| {
-            let (before, is_first) = (earlier.combined(b), number.eq(0));
-            match initial {
-                None => (!is_first, before),
-                Some(initial) => (true.into(), is_first.select(initial, (reducer.in_order)(initial, before))),
-            }
-        })
-    });
-    scanned.take(capacity)
+    // SAFETY: each tile writes its own places. Those that do not run lie past the length, where callers look no further.
+    unsafe { Push::new_unchecked(tiles.len() * size, program) }.take(capacity)
 }

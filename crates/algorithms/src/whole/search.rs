@@ -2,7 +2,7 @@
 
 use obsidian_array::{Array, Delayed, IntoDelayed, IntoView, View};
 use obsidian_ir::Result;
-use obsidian_lang::{DynPull, Exp, Grid, Number, Push, Sequential, Thread};
+use obsidian_lang::{DynPull, Exp, Grid, Integer, Number, Push, Sequential, Thread};
 
 /// Which end of a run of equal elements a search finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,39 +41,48 @@ impl<'a, X: IntoView<'a, Element: Number>> Searches<'a> for X {}
 
 #[track_caller]
 fn search<'a, T: Number>(sorted: View<'a, T>, needles: Delayed<'a, T>, side: Side) -> Result<Array<usize>> {
-    let call = needles.call("search_sorted", side).arguments(sorted);
+    let is_short = u32::try_from(sorted.len()).is_ok();
+    let call = needles.call("search_sorted", (side, is_short)).arguments(sorted);
     call.run_elementwise((), |_, input, (), sorted: DynPull<Exp<T>>| -> Push<Grid, _, _> {
-        input.xs.padded(input.capacity, T::ZERO).per_thread(|t, needle| position(t, sorted, needle, side))
+        input.xs.per_thread(|t, needle| position(t, sorted, is_short, needle, side))
     })
 }
 
+/// It takes half the instructions if the length `is_short` enough for a `u32`.
 pub(super) fn position<T: Number>(
     t: &mut Thread,
     sorted: DynPull<Exp<T>>,
+    is_short: bool,
     needle: Exp<T>,
     side: Side,
 ) -> Exp<usize> {
-    let precedes = |x: Exp<T>, y: Exp<T>| x.lt(y) | (x.eq(x) & y.ne(y));
-    partition_point(t, 0.into(), sorted.len(), &|middle| {
-        // Unlike `at`, this read needs no check.
-        let x = sorted.skip(middle).padded(1, T::ZERO).first();
+    let is_before = |index: Exp<usize>| {
+        // Padding spares the read a check.
+        let x = sorted.padded(usize::MAX, T::ZERO).at(index);
         match side {
-            Side::Left => precedes(x, needle),
-            Side::Right => !precedes(needle, x),
+            Side::Left => !x.ge(needle) & x.eq(x),
+            Side::Right => x.le(needle) | needle.ne(needle),
         }
-    })
+    };
+    match is_short {
+        true => partition_point(t, 0.into(), sorted.len().cast::<u32>(), &|_, i| is_before(i.cast())).cast(),
+        false => partition_point(t, 0.into(), sorted.len(), &|_, i| is_before(i)),
+    }
 }
 
 /// The first index in `start..end` that fails `is_before`, or `end`. Those that pass come first.
-pub(crate) fn partition_point(
+///
+/// The steps depend on the length alone, so threads with one range stay together.
+pub(crate) fn partition_point<I: Integer>(
     t: &mut Thread,
-    start: Exp<usize>,
-    end: Exp<usize>,
-    is_before: &dyn Fn(Exp<usize>) -> Exp<bool>,
-) -> Exp<usize> {
-    let halve = |_: &mut Thread, (start, end): (Exp<usize>, Exp<usize>)| {
-        let middle = (start + end) / 2;
-        is_before(middle).select((middle + 1, end), (start, middle))
+    start: Exp<I>,
+    end: Exp<I>,
+    is_before: &dyn Fn(&mut Thread, Exp<I>) -> Exp<bool>,
+) -> Exp<I> {
+    // The answer lies in `first..=first + open`.
+    let halve = |t: &mut Thread, (first, open): (Exp<I>, Exp<I>)| {
+        let rest = open >> 1u32;
+        (is_before(t, first + rest).select(first + (open - rest), first), rest)
     };
-    t.iterate_while((start, end), |(start, end)| start.lt(end), halve).0
+    t.iterate_while((start, end - start.min(end)), |(_, open)| open.ne(I::ZERO), halve).0
 }

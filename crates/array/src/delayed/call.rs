@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use obsidian_compile::Options;
 use obsidian_ir::{FaultKind, Result};
-use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Grid, Outputs, Params, Value, declare_value, trace_at};
+use obsidian_lang::fusion::Front;
+use obsidian_lang::{
+    DynPull, Element, Exp, GlobalMut, Grid, IntoPush, Outputs, Params, Value, declare_value, trace_at,
+};
 use obsidian_runtime::Region;
 
 use super::cache::{Entry, Request};
@@ -181,16 +184,20 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
     }
 
     /// Launches a kernel whose output has an element for each of the input's. A new array shares a
-    /// length that is on the device, so `build` must size its output by [`Input::capacity`].
+    /// length that is on the device. `build` may then give more elements, which are not stored.
     pub fn run_elementwise<U: Element, D: Destination<'a, U>, P: Params + 'static, O>(
         self,
         destination: D,
         build: impl FnOnce(&mut Grid, Input<T::Traced>, C::Functions, P) -> O,
     ) -> Result<D::Result>
     where
-        O: Returned<Results = Array<U>> + 'static,
+        O: IntoPush<Grid, Value: Value<Host = U>>,
         A: Arguments<'a, P>,
     {
+        let build = |grid: &mut Grid, input: Input<T::Traced>, functions, params| Front {
+            elements: build(grid, input, functions, params).into_push().into_dyn(),
+            lens: input.has_len_on_device().then(|| [input.xs.len(), input.capacity]),
+        };
         if let Some(view) = destination.split() {
             return self.run_into(view, build).map(|()| D::result(None));
         }

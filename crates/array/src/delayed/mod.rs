@@ -205,7 +205,7 @@ impl<'a, T: Element> Delayed<'a, T> {
     /// Like [`eval`](Delayed::eval), into an array or a view of the same length.
     #[track_caller]
     pub fn eval_into<'b>(self, output: impl IntoViewMut<'b, Element = T>) -> Result<()> {
-        self.call("eval", ()).run_into(output.into_view_mut()?, elements)
+        self.call("eval", ()).run_elementwise(output.into_view_mut()?, elements)
     }
 
     /// Evaluates into elements that the expression may read.
@@ -236,9 +236,9 @@ impl<'a> Node<'a> {
     }
 }
 
-/// The kernel of `eval`. Past a length that is on the device, it writes zeros.
+/// The kernel of `eval`.
 fn elements<V: Value>(_: &mut Grid, input: Input<V>, (): (), (): ()) -> DynPull<V> {
-    if input.has_len_on_device() { input.xs.padded(input.capacity, V::zeroed()) } else { input.xs }
+    input.xs
 }
 
 /// Declares the input that a [`Scalar`] is passed as, and reads it.

@@ -67,6 +67,7 @@ impl Printer<'_> {
             Role::Output => "written",
             Role::Mutable => "read and written",
             Role::Prefix => "written as far as the next array says",
+            Role::Front => "written as far as the input goes",
             Role::Scratch(_) => "zero at launch",
         };
         let layout = match &array.element.fields[..] {

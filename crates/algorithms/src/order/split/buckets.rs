@@ -6,11 +6,12 @@ use obsidian_lang::{Block, Bounded, DynPull, Element, Exp, Length, Level, Sequen
 
 use super::Planes;
 use crate::order::counting;
-use crate::order::key::Order;
+use crate::order::ordering::Order;
 use crate::order::output::Output;
 use crate::order::record::{Format, Record};
 use crate::order::tiles::element;
 use crate::team::workspace::for_places;
+use crate::whole::partition_point;
 
 /// The most records that a block sorts at once.
 pub(super) const CAPACITY: usize = 4096;
@@ -86,16 +87,13 @@ fn sort_bucket(b: &mut Block, planes: Planes, (start, len): (Exp<u32>, Exp<u32>)
         let (record, own) = (planes.load(t, (start + i).cast()), (i / SIZE).cast::<usize>());
         let place = t.iterate(pieces, start, |t, number, place| {
             let (first, len) = piece(number);
-            let halve = |t: &mut Thread, (least, most): (Exp<u32>, Exp<u32>)| {
-                let middle = (least + most) / 2;
+            let is_before = |t: &mut Thread, middle: Exp<u32>| {
                 let other = planes.load(t, (first + middle).cast());
                 // Records that cannot be told apart go by their pieces.
-                let is_before =
-                    number.lt(own).select(!format.precedes(record, other), format.precedes(other, record));
-                is_before.select((middle + 1, most), (least, middle))
+                number.lt(own).select(!format.precedes(record, other), format.precedes(other, record))
             };
-            let range = number.eq(own).select((i % SIZE, i % SIZE), (0, len.get().cast::<u32>()));
-            place + t.iterate_while(range, |(least, most)| least.lt(most), halve).0
+            let (least, most) = number.eq(own).select((i % SIZE, i % SIZE), (0, len.get().cast::<u32>()));
+            place + partition_point(t, least, most, &is_before)
         });
         finish(t, place.cast(), record);
     };

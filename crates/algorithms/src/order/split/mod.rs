@@ -19,7 +19,8 @@ use obsidian_ir::{ExpId, Result};
 use obsidian_lang::fusion::Trace;
 use obsidian_lang::{DynPull, Element, Exp, GlobalMut, Grid, Level, Pull, Sequential, Thread, Value};
 
-use super::key::{Comparer, Order};
+use super::comparer::Comparer;
+use super::ordering::Order;
 use super::output::Output;
 use super::record::{Format, Record, TIE};
 use super::tiles::element;

@@ -105,7 +105,7 @@ impl Tile {
 
     /// The segment of an element that has one, by a search.
     fn segment_of(self, t: &mut Thread, index: Index) -> Index {
-        partition_point(t, self.first.0, self.next.0, &|segment| self.offset(segment + 1).le(index))
+        partition_point(t, self.first.0, self.next.0, &|_, segment| self.offset(segment + 1).le(index))
     }
 
     /// The elements, counted within the tile, that the segments of this step and the next one cover.

@@ -49,13 +49,18 @@ impl<K: Number> Bins<K> for &Edges<K> {
         self.0.capacity() - 1
     }
 
+    /// Whether a `u32` can count the edges.
+    fn variant(self) -> bool {
+        u32::try_from(self.0.capacity()).is_ok()
+    }
+
     fn traced_len(edges: Self::Traced) -> Exp<usize> {
         edges.skip(1).len()
     }
 
     fn find(self, t: &mut Thread, edges: Self::Traced, key: Exp<K>, f: impl Fn(&mut Thread, Exp<usize>)) {
         // Below the first edge, this wraps.
-        let bin = position(t, edges, key, Side::Right) - 1;
+        let bin = position(t, edges, self.variant(), key, Side::Right) - 1;
         t.when(bin.lt(Self::traced_len(edges)), |t| f(t, bin));
     }
 }

@@ -67,6 +67,37 @@ fn a_number_that_varies_becomes_a_parameter_but_a_structure_does_not() -> Result
 }
 
 #[test]
+fn numbers_in_and_around_collectives_can_vary() -> Result<()> {
+    let (gpu, host) = (gpu(), random::<u32>(120));
+    let x = gpu.upload(&host)?;
+    for k in 2..12u32 {
+        let found = x.rows(40).per_block(|b, row| {
+            let least = b.reduce(row.map(move |x| x ^ k), move |x, y| x.min(y).min(k << 24));
+            let sorted = b.sort_by_key(row, move |x| x % k);
+            b.exclusive_scan(sorted, k, |x, y| x + y).map(move |sum| sum ^ least)
+        });
+        let expected = |row: &[u32]| {
+            let least = row.iter().fold(k << 24, |least, x| least.min(x ^ k));
+            let sorted = row.iter().sorted_by_key(|&x| x % k);
+            sorted.scan(k, |sum, &x| Some(std::mem::replace(sum, sum.wrapping_add(x)) ^ least)).collect()
+        };
+        assert_same(found, &Indices::rows(3, 40, 40).joined(&host, expected));
+    }
+    assert!(gpu.counts().kernels <= 4, "{:?}", gpu.counts());
+    Ok(())
+}
+
+#[test]
+fn a_check_within_a_collective_names_its_line() -> Result<()> {
+    let x = gpu().upload(&[4u32, 2, 1, 0])?;
+    let (line, found) = (line!(), x.rows(2).per_block(|b, row| b.sum(row.map(|x| 8 / x))));
+    assert_error(found?.to_vec(), ErrorKind::Fault, &format!("{}:{line}", file!()));
+    let (line, found) = (line!(), x.rows(2).per_block(|b, row| b.scan(row, |x, y| x / y)));
+    assert_error(found?.to_vec(), ErrorKind::Fault, &format!("{}:{line}", file!()));
+    Ok(())
+}
+
+#[test]
 fn a_program_has_loops_variables_and_atomics() -> Result<()> {
     let (gpu, host) = (gpu(), random::<u32>(200));
     let counts = gpu.upload(&host)?.rows(100).per_block(|b, row| {

@@ -47,6 +47,12 @@ families! {
     atomics: atomic_programs_agree nvrtc_compiles_atomic_programs,
 }
 
+/// A row program is recorded apart from its kernel, and takes no options.
+#[test]
+fn row_programs_agree() {
+    seeds::check_results_under::<stages::RowProgram>(1);
+}
+
 /// Agreement would say little if every program took the same path through the compiler.
 #[test]
 fn stage_programs_reach_registers_shuffles_and_shared_memory() -> Result<()> {

@@ -24,9 +24,13 @@ pub trait Case: Debug {
 
 /// Runs each seed's program under each of its options, against plain Rust.
 pub fn check_results<C: Case>() {
+    check_results_under::<C>(setting("OBSIDIAN_OPTION_SETS", 4) as usize);
+}
+
+/// The same, under so many sets of options.
+pub fn check_results_under<C: Case>(count: usize) {
     // One for each thread, since a device reports a failure to whoever waits next.
     thread_local!(static GPU: Device = Device::auto().unwrap());
-    let count = setting("OBSIDIAN_OPTION_SETS", 4) as usize;
     for_each_seed(300, count, |case: &C, options, expected| {
         let found = GPU.with(|gpu| case.run(gpu, options)).map_err(|error| error.to_string())?;
         assert_eq!(found.len(), expected.len());

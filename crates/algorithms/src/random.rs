@@ -93,19 +93,19 @@ impl Draw {
     /// The first `len` of [`DrawExp::bits`].
     #[track_caller]
     pub fn bits(&self, len: usize) -> Delayed<'_, u32> {
-        self.indices(len).with(self).map(|i, draw| draw.bits(i))
+        self.indices(len).with(self).map_fixed(|i, draw| draw.bits(i))
     }
 
     /// The first `len` of [`DrawExp::uniform`].
     #[track_caller]
     pub fn uniform(&self, len: usize) -> Delayed<'_, f32> {
-        self.indices(len).with(self).map(|i, draw| draw.uniform(i))
+        self.indices(len).with(self).map_fixed(|i, draw| draw.uniform(i))
     }
 
     /// The first `len` of [`DrawExp::normal`].
     #[track_caller]
     pub fn normal(&self, len: usize) -> Delayed<'_, f32> {
-        self.indices(len).with(self).map(|i, draw| draw.normal(i))
+        self.indices(len).with(self).map_fixed(|i, draw| draw.normal(i))
     }
 
     #[track_caller]

@@ -49,11 +49,11 @@ pub(crate) fn element(input: &DeriveInput, fields: &Fields) -> TokenStream {
         impl #params ::obsidian_gpu::Value for #traced #arguments #bounds {
             type Host = #host #arguments;
 
-            fn to_ids(self, __ids: &mut ::std::vec::Vec<::obsidian_gpu::derived::ExpId>) {
+            fn to_ids(self, __ids: &mut ::obsidian_gpu::derived::Fields) {
                 #(::obsidian_gpu::Value::to_ids(self.#members, __ids);)*
             }
 
-            fn from_ids(__next: &mut impl ::core::ops::FnMut() -> ::obsidian_gpu::derived::ExpId) -> Self {
+            fn from_ids(__next: &mut impl ::core::ops::FnMut(::obsidian_gpu::derived::Ty) -> ::obsidian_gpu::derived::ExpId) -> Self {
                 Self { #(#members: ::obsidian_gpu::Value::from_ids(__next)),* }
             }
         }

@@ -4,7 +4,6 @@
 //! handles is an order of evaluation. Every expression is total: evaluating one that is not needed
 //! is harmless. Nothing here recurses, so depth costs no stack.
 
-use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -64,34 +63,34 @@ pub enum Node {
 
 impl Node {
     #[inline]
-    pub fn operands(mut self) -> SmallVec<[ExpId; 4]> {
-        // Every traced operation comes here, and `collect` costs several times as much.
-        let (mut all, operands) = ([ExpId::FALSE; 4], self.operands_mut());
-        all.iter_mut().zip(&operands).for_each(|(copy, operand)| *copy = **operand);
-        SmallVec::from_buf_and_len(all, operands.len())
-    }
-
-    #[inline]
-    pub fn operands_mut(&mut self) -> SmallVec<[&mut ExpId; 4]> {
-        let mut operands = SmallVec::new();
-        match self {
-            Node::Const(..) | Node::Var(_) => {}
-            Node::Unary(_, a) | Node::Cast(_, a) | Node::Bitcast(_, a) => operands.push(a),
-            Node::Read { index, .. } => operands.push(index),
-            Node::Binary(_, a, b) => [a, b].into_iter().for_each(|operand| operands.push(operand)),
-            Node::Select(a, b, c) | Node::MulAdd(a, b, c) => operands.extend([a, b, c]),
-            Node::Check { condition, value } => {
-                operands.extend(condition.exps_mut().into_iter().chain([value]))
-            }
-        }
-        operands
+    pub fn operands(self) -> SmallVec<[ExpId; 4]> {
+        // Every traced operation comes here, and `push` costs several times as much.
+        let (mut all, mut count) = ([ExpId::FALSE; 4], 0);
+        _ = self.map(|operand| {
+            (all[count], count) = (operand, count + 1);
+            operand
+        });
+        SmallVec::from_buf_and_len(all, count)
     }
 
     /// The same operation on other operands.
+    #[inline]
     #[must_use]
     pub fn map(mut self, mut f: impl FnMut(ExpId) -> ExpId) -> Self {
-        for operand in self.operands_mut() {
-            *operand = f(*operand);
+        let mut replace = |operand: &mut ExpId| *operand = f(*operand);
+        match &mut self {
+            Node::Const(..) | Node::Var(_) => {}
+            Node::Unary(_, a) | Node::Cast(_, a) | Node::Bitcast(_, a) | Node::Read { index: a, .. } => {
+                replace(a)
+            }
+            Node::Binary(_, a, b) => {
+                replace(a);
+                replace(b);
+            }
+            Node::Select(a, b, c) | Node::MulAdd(a, b, c) => [a, b, c].into_iter().for_each(replace),
+            Node::Check { condition, value } => {
+                condition.exps_mut().into_iter().chain([value]).for_each(replace);
+            }
         }
         self
     }
@@ -118,18 +117,27 @@ struct Facts {
     has_check: bool,
 }
 
+/// Most closures fit, so their arenas never grow.
+const FIRST_CAPACITY: usize = 56;
+
 #[derive(Clone, Debug)]
 pub struct Exps {
-    nodes: IndexSet<Node, FxBuildHasher>,
+    nodes: Vec<Node>,
     facts: Vec<Facts>,
+    /// The handle of each node but the variables and the two of `bool`, which tell their own.
+    handles: FxHashMap<Node, ExpId>,
     pub(crate) is_as_written: bool,
 }
 
 impl Default for Exps {
     fn default() -> Self {
-        let mut exps = Self { nodes: IndexSet::default(), facts: Vec::new(), is_as_written: false };
-        exps.constant(Ty::Bool, 0);
-        exps.constant(Ty::Bool, 1);
+        let mut exps = Self {
+            nodes: Vec::with_capacity(FIRST_CAPACITY),
+            facts: Vec::with_capacity(FIRST_CAPACITY),
+            handles: FxHashMap::with_capacity_and_hasher(FIRST_CAPACITY, FxBuildHasher),
+            is_as_written: false,
+        };
+        [0, 1].into_iter().for_each(|bits| exps.push(Node::Const(Ty::Bool, bits)));
         exps
     }
 }
@@ -139,6 +147,9 @@ impl Exps {
     pub fn clear(&mut self) {
         self.nodes.truncate(ExpId::TRUE.index() + 1);
         self.facts.truncate(self.nodes.len());
+        // Clearing takes as long as the table is large, so one long closure must not slow all later ones.
+        self.handles.clear();
+        self.handles.shrink_to(4 * FIRST_CAPACITY);
     }
 
     /// From now on, [`Exps::add`] folds only constants, and checks that are sure to hold.
@@ -170,6 +181,7 @@ impl Exps {
         self.facts[exp.index()].has_check
     }
 
+    #[inline]
     pub fn as_const(&self, exp: ExpId) -> Option<u64> {
         if let Node::Const(_, bits) = self.node(exp) { Some(bits) } else { None }
     }
@@ -190,7 +202,7 @@ impl Exps {
     /// A variable whose binder keeps it within `range`.
     pub fn var_in(&mut self, ty: Ty, range: Range) -> Var {
         let var = Var(ExpId(self.nodes.len() as u32));
-        self.nodes.insert(Node::Var(var));
+        self.nodes.push(Node::Var(var));
         self.facts.push(Facts { ty, range, has_check: false });
         var
     }
@@ -202,14 +214,24 @@ impl Exps {
 
     /// Adds the node as it is. [`Exps::add`] folds it first.
     pub(crate) fn intern(&mut self, node: Node) -> ExpId {
-        let (index, is_new) = self.nodes.insert_full(node);
-        if is_new {
-            let ty = self.result_type(node);
-            let has_check = matches!(node, Node::Check { .. })
-                || node.operands().iter().any(|&operand| self.has_check(operand));
-            self.facts.push(Facts { ty, range: Range::of(self, node, ty), has_check });
+        let next = ExpId(self.nodes.len() as u32);
+        let exp = match node {
+            Node::Const(Ty::Bool, bits) => ExpId(bits as u32),
+            Node::Var(var) => var.exp(),
+            _ => *self.handles.entry(node).or_insert(next),
+        };
+        if exp == next {
+            self.push(node);
         }
-        ExpId(index as u32)
+        exp
+    }
+
+    fn push(&mut self, node: Node) {
+        let ty = self.result_type(node);
+        let has_check = matches!(node, Node::Check { .. })
+            || node.operands().iter().any(|&operand| self.has_check(operand));
+        self.facts.push(Facts { ty, range: Range::of(self, node, ty), has_check });
+        self.nodes.push(node);
     }
 
     pub(crate) fn result_type(&self, node: Node) -> Ty {
@@ -238,6 +260,23 @@ impl Exps {
             Node::MulAdd(a, b, c) => eval::mul_add(self.ty(a), value(a), value(b), value(c)),
             Node::Var(_) | Node::Read { .. } => unreachable!("{node:?} is not an operation"),
         }
+    }
+
+    /// Every handle, operands first.
+    pub fn handles(&self) -> impl DoubleEndedIterator<Item = ExpId> + use<> {
+        (0..self.nodes.len() as u32).map(ExpId)
+    }
+
+    /// Whether `roots` need each node. For most of an arena, it is faster than [`reachable`](Self::reachable).
+    pub fn needed(&self, roots: impl IntoIterator<Item = ExpId>) -> Vec<bool> {
+        let mut is_needed = vec![false; self.count()];
+        roots.into_iter().for_each(|root| is_needed[root.index()] = true);
+        for exp in self.handles().rev() {
+            if is_needed[exp.index()] {
+                self.node(exp).operands().iter().for_each(|operand| is_needed[operand.index()] = true);
+            }
+        }
+        is_needed
     }
 
     /// Everything that `roots` need, operands first, short of the nodes that are `known`.

@@ -11,6 +11,7 @@ impl Exps {
     pub fn add(&mut self, node: Node) -> ExpId {
         // First, since the evaluator has no cast to `Bool` and no arithmetic on half floats.
         match node {
+            Node::Const(ty, bits) => return self.constant(ty, bits),
             Node::Cast(to, a) | Node::Bitcast(to, a) if self.ty(a) == to => return a,
             Node::Unary(_, a) | Node::Binary(_, a, _) | Node::MulAdd(a, ..) if self.ty(a).is_half() => {
                 return self.through_f32(node);

@@ -17,6 +17,7 @@ use obsidian_ir::{
 use rustc_hash::FxHashMap;
 
 use crate::Exp;
+use crate::outline::Outline;
 
 /// The most expressions, statements and reads of pull arrays in one program.
 const MAX_SIZE: usize = 1 << 20;
@@ -30,6 +31,8 @@ pub(crate) struct Context {
     pub(crate) can_break: bool,
     /// How many copies unrolling makes of each statement.
     pub(crate) copies: usize,
+    /// Whether a collective may leave an [`Outline`] in place of its statements.
+    pub(crate) can_outline: bool,
 }
 
 pub(crate) struct Builder {
@@ -39,6 +42,7 @@ pub(crate) struct Builder {
     pub(crate) is_idle: bool,
     pub(crate) program: Program,
     pub(crate) context: Context,
+    pub(crate) outlines: Vec<Outline>,
     error: Option<Error>,
     closures: Vec<Rc<dyn Any>>,
     fault_ids: FxHashMap<Fault, FaultId>,
@@ -145,33 +149,8 @@ fn run_on_enough_stack(f: &mut dyn FnMut()) {
     mem::forget(unwinding);
 }
 
-/// Records `f` in a fresh builder.
-pub(crate) fn record(name: &str, line: SourceLine, f: impl FnOnce()) -> Result<Program> {
-    /// Puts the enclosing builder back, even if the user's closure panics.
-    struct Enclosing(Builder);
-    impl Drop for Enclosing {
-        fn drop(&mut self) {
-            with(|builder| mem::swap(builder, &mut self.0));
-        }
-    }
-    let swap_in = |name| with(|builder| mem::replace(builder, Builder::new(name, line)));
-    let _enclosing = Enclosing(swap_in(name));
-    f();
-    let finished = swap_in("");
-    finished.error.map_or(Ok(finished.program), Err)
-}
-
-/// Like [`record`], for a few expressions that are recorded often: the builder's memory is used
-/// again, and `finish` only borrows the program. Folding waits for the replay, so that the values of
-/// constants do not decide which kernel a closure needs.
-pub(crate) fn record_aside<R, T>(
-    line: SourceLine,
-    f: impl FnOnce() -> R,
-    finish: impl FnOnce(&Program, R) -> Result<T>,
-) -> Result<T> {
-    thread_local! {
-        static SPARE: Cell<Option<Box<Builder>>> = const { Cell::new(None) };
-    }
+/// Runs `f` with another builder as this thread's.
+fn record_in<R>(other: &mut Builder, f: impl FnOnce() -> R) -> R {
     /// Puts the enclosing builder back, even if the user's closure panics.
     struct Enclosing<'a>(&'a mut Builder);
     impl Drop for Enclosing<'_> {
@@ -179,13 +158,33 @@ pub(crate) fn record_aside<R, T>(
             with(|builder| mem::swap(builder, self.0));
         }
     }
+    with(|builder| mem::swap(builder, other));
+    let _enclosing = Enclosing(other);
+    f()
+}
+
+/// Records `f` in a fresh builder.
+pub(crate) fn record(name: &str, line: SourceLine, f: impl FnOnce()) -> Result<Program> {
+    let mut fresh = Builder::new(name, line);
+    record_in(&mut fresh, f);
+    fresh.error.map_or(Ok(fresh.program), Err)
+}
+
+/// Like [`record`], for a few expressions that are recorded often: the builder's memory is used
+/// again, and `finish` takes what it needs of the program. Folding waits for the replay, so that the values of
+/// constants do not decide which kernel a closure needs.
+pub(crate) fn record_aside<R, T>(
+    line: SourceLine,
+    f: impl FnOnce() -> R,
+    finish: impl FnOnce(&mut Program, R) -> Result<T>,
+) -> Result<T> {
+    thread_local! {
+        static SPARE: Cell<Option<Box<Builder>>> = const { Cell::new(None) };
+    }
     let mut spare = SPARE.take().unwrap_or_else(|| Box::new(Builder::new("", line)));
     spare.restart(line);
-    with(|builder| mem::swap(builder, &mut spare));
-    let enclosing = Enclosing(&mut spare);
-    let recorded = f();
-    drop(enclosing);
-    let result = spare.error.take().map_or_else(|| finish(&spare.program, recorded), Err);
+    let recorded = record_in(&mut spare, f);
+    let result = spare.error.take().map_or_else(|| finish(&mut spare.program, recorded), Err);
     SPARE.set(Some(spare));
     result
 }
@@ -254,7 +253,8 @@ impl Builder {
                 faults: Vec::new(),
                 body: Vec::new(),
             },
-            context: Context { level: Level::Grid, can_break: false, copies: 1 },
+            context: Context { level: Level::Grid, can_break: false, copies: 1, can_outline: false },
+            outlines: Vec::new(),
             error: None,
             closures: Vec::new(),
             fault_ids: FxHashMap::default(),
@@ -287,11 +287,16 @@ impl Builder {
     /// Whether a handle is this kernel's. It is an error if not.
     pub(crate) fn owns(&mut self, generation: u64) -> bool {
         if generation != self.generation {
-            let error =
-                Error::build(self.program.line, "a value or an array from another kernel is used in this one");
-            self.refuse(error.help("make it inside this kernel's closure, or pass it as a parameter"));
+            self.refuse_stranger();
         }
         generation == self.generation
+    }
+
+    #[cold]
+    fn refuse_stranger(&mut self) {
+        let error =
+            Error::build(self.program.line, "a value or an array from another kernel is used in this one");
+        self.refuse(error.help("make it inside this kernel's closure, or pass it as a parameter"));
     }
 
     /// Counts a piece of work, and says whether to do it.

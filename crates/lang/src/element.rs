@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::mem::offset_of;
 
 use obsidian_ir::{BinOp, ExpId, Field, Node, Record, Result, Ty};
+use smallvec::SmallVec;
 
 use crate::{Exp, Primitive, builder};
 
@@ -106,9 +107,9 @@ pub trait Value: Item + IntoValue<Value = Self> {
     }
 
     #[doc(hidden)]
-    fn to_ids(self, ids: &mut Vec<ExpId>);
+    fn to_ids(self, ids: &mut Fields);
     #[doc(hidden)]
-    fn from_ids(next: &mut impl FnMut() -> ExpId) -> Self;
+    fn from_ids(next: &mut impl FnMut(Ty) -> ExpId) -> Self;
 }
 
 /// A [`Value`], or a host value to use as a constant.
@@ -127,8 +128,11 @@ pub fn constant<T: Element>(value: T) -> T::Traced {
     from_fields(|field, ty| builder::exps(|exps| exps.constant(ty, words[field])))
 }
 
-pub(crate) fn ids<V: Value>(value: V) -> Vec<ExpId> {
-    let mut ids = Vec::new();
+/// The expression of each scalar of a value.
+pub type Fields = SmallVec<[ExpId; 4]>;
+
+pub(crate) fn ids<V: Value>(value: V) -> Fields {
+    let mut ids = Fields::new();
     value.to_ids(&mut ids);
     ids
 }
@@ -139,8 +143,11 @@ pub(crate) fn types<V: Value>() -> Vec<Ty> {
 
 /// A value whose fields are `field(number, type)`.
 pub(crate) fn from_fields<V: Value>(mut field: impl FnMut(usize, Ty) -> ExpId) -> V {
-    let mut fields = types::<V>().into_iter().enumerate();
-    V::from_ids(&mut || fields.next().map_or(ExpId::FALSE, |(number, ty)| field(number, ty)))
+    let mut count = 0;
+    V::from_ids(&mut |ty| {
+        count += 1;
+        field(count - 1, ty)
+    })
 }
 
 impl<T: Primitive> Item for Exp<T> {
@@ -152,12 +159,12 @@ impl<T: Primitive> Item for Exp<T> {
 impl<T: Primitive> Value for Exp<T> {
     type Host = T;
 
-    fn to_ids(self, ids: &mut Vec<ExpId>) {
+    fn to_ids(self, ids: &mut Fields) {
         ids.push(self.id());
     }
 
-    fn from_ids(next: &mut impl FnMut() -> ExpId) -> Self {
-        Self::from_id(next())
+    fn from_ids(next: &mut impl FnMut(Ty) -> ExpId) -> Self {
+        Self::from_id(next(T::TY))
     }
 }
 
@@ -204,11 +211,11 @@ macro_rules! tuple {
         impl<$($name: Value),*> Value for ($($name,)*) {
             type Host = ($($name::Host,)*);
 
-            fn to_ids(self, ids: &mut Vec<ExpId>) {
+            fn to_ids(self, ids: &mut Fields) {
                 $(self.$index.to_ids(ids);)*
             }
 
-            fn from_ids(next: &mut impl FnMut() -> ExpId) -> Self {
+            fn from_ids(next: &mut impl FnMut(Ty) -> ExpId) -> Self {
                 ($($name::from_ids(next),)*)
             }
         }
@@ -249,11 +256,11 @@ impl<T: Item, const N: usize> Item for [T; N] {
 impl<T: Value, const N: usize> Value for [T; N] {
     type Host = [T::Host; N];
 
-    fn to_ids(self, ids: &mut Vec<ExpId>) {
+    fn to_ids(self, ids: &mut Fields) {
         self.into_iter().for_each(|value| value.to_ids(ids));
     }
 
-    fn from_ids(next: &mut impl FnMut() -> ExpId) -> Self {
+    fn from_ids(next: &mut impl FnMut(Ty) -> ExpId) -> Self {
         std::array::from_fn(|_| T::from_ids(next))
     }
 }

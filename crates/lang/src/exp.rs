@@ -3,8 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use obsidian_ir::{BinOp, Condition, ExpId, Node, UnOp};
+use obsidian_ir::{BinOp, Condition, ExpId, Node, Ty, UnOp};
 
+use crate::builder::Builder;
 use crate::element::{from_fields, ids};
 use crate::{IntoValue, Number, Primitive, Value, builder};
 
@@ -25,34 +26,66 @@ use crate::{IntoValue, Number, Primitive, Value, builder};
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Exp<T> {
-    id: ExpId,
-    generation: u64,
+    handle: Handle,
     /// The pointer keeps a handle on the thread whose builder it points into.
     marker: PhantomData<*const T>,
 }
 
+/// An [`Exp`] with no type. Each method reaches the builder once, since every traced operation uses them.
+#[derive(Clone, Copy)]
+struct Handle {
+    id: ExpId,
+    generation: u64,
+}
+
+impl Handle {
+    fn new(id: ExpId) -> Self {
+        Self { id, generation: builder::with(|builder| builder.generation) }
+    }
+
+    fn id(self, ty: Ty) -> ExpId {
+        builder::with(|builder| self.id_in(builder, ty))
+    }
+
+    fn id_in(self, builder: &mut Builder, ty: Ty) -> ExpId {
+        if builder.owns(self.generation) { self.id } else { builder.program.exps.constant(ty, 0) }
+    }
+
+    fn of(node: Node) -> Self {
+        builder::with(|builder| Self { id: builder.program.exps.add(node), generation: builder.generation })
+    }
+
+    fn binary(op: BinOp, left: (Self, Ty), right: (Self, Ty)) -> Self {
+        builder::with(|builder| {
+            let (left, right) = (left.0.id_in(builder, left.1), right.0.id_in(builder, right.1));
+            Self { id: builder.program.exps.binary(op, left, right), generation: builder.generation }
+        })
+    }
+}
+
 impl<T: Primitive> Exp<T> {
     pub(crate) fn from_id(id: ExpId) -> Self {
-        Self { id, generation: builder::with(|builder| builder.generation), marker: PhantomData }
+        Self::from_handle(Handle::new(id))
+    }
+
+    fn from_handle(handle: Handle) -> Self {
+        Self { handle, marker: PhantomData }
     }
 
     pub(crate) fn id(self) -> ExpId {
-        builder::with(|builder| match builder.owns(self.generation) {
-            true => self.id,
-            false => builder.program.exps.constant(T::TY, 0),
-        })
+        self.handle.id(T::TY)
     }
 
     pub(crate) fn from_node(node: Node) -> Self {
-        Self::from_id(builder::exps(|exps| exps.add(node)))
+        Self::from_handle(Handle::of(node))
     }
 
     pub(crate) fn unary<U: Primitive>(self, op: UnOp) -> Exp<U> {
         Exp::from_node(Node::Unary(op, self.id()))
     }
 
-    pub(crate) fn binary<U: Primitive>(self, op: BinOp, other: Exp<impl Primitive>) -> Exp<U> {
-        Exp::from_node(Node::Binary(op, self.id(), other.id()))
+    pub(crate) fn binary<U: Primitive, V: Primitive>(self, op: BinOp, other: Exp<V>) -> Exp<U> {
+        Exp::from_handle(Handle::binary(op, (self.handle, T::TY), (other.handle, V::TY)))
     }
 
     /// The same value; using it checks the condition, if there is one.
@@ -159,7 +192,7 @@ pub fn commutes<A: Value, R: Value>(f: impl Fn(A, A) -> R) -> bool {
     ids(f(x, y)) == ids(f(y, x))
 }
 
-fn any_value<V: Value>() -> V {
+pub(crate) fn any_value<V: Value>() -> V {
     from_fields(|_, ty| builder::exps(|exps| exps.var(ty).exp()))
 }
 
@@ -171,6 +204,6 @@ impl<T: Primitive> From<T> for Exp<T> {
 
 impl<T: Primitive> fmt::Debug for Exp<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Exp<{}>#{}", T::TY, self.id.index())
+        write!(f, "Exp<{}>#{}", T::TY, self.handle.id.index())
     }
 }

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use crate::element::{from_fields, ids};
 use crate::kernel::{declare_array, declare_scalar};
 use crate::level::sealed::Sealed;
+pub use crate::outline::{Loader, Saver, outline};
 pub use crate::routine::Routine;
 use crate::{
     DynPull, DynPush, Exp, GlobalMut, Grid, IntoValue, Outputs, Params, Pull, Thread, Value, Writer, builder,
@@ -29,25 +30,45 @@ pub struct Trace {
 }
 
 /// The values are numbered: first the closure's inputs, then one for each step that is no result.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug)]
 enum Step {
     /// Each use of a constant has a step, so two that happen to be equal can come to differ.
-    Constant(Ty, Unhashed),
+    Constant(Ty, u64),
     /// The node's own operands are blank. An array or a fault is numbered within the trace.
     Operation(Node, [u32; 4]),
     Result(u32),
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Unhashed(u64);
+impl Hash for Step {
+    /// Every call pays for each word, so the usual steps take one. Its low byte tells which it is.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let word = |kind: u64, detail: u8, [a, b]: [u32; 2]| {
+            kind | u64::from(detail) << 8 | u64::from(a) << 16 | u64::from(b) << 40
+        };
+        match *self {
+            Step::Constant(ty, _) => word(1, ty as u8, [0; 2]).hash(state),
+            Step::Result(number) => word(2, 0, [number, 0]).hash(state),
+            Step::Operation(Node::Unary(op, _), [a, ..]) => word(3, op as u8, [a, 0]).hash(state),
+            Step::Operation(Node::Cast(ty, _), [a, ..]) => word(4, ty as u8, [a, 0]).hash(state),
+            Step::Operation(Node::Binary(op, ..), [a, b, ..]) if (a | b) >> 24 == 0 => {
+                word(5, op as u8, [a, b]).hash(state);
+            }
+            Step::Operation(node, [a, b, c, d]) => (0u64, node, a, b, c, d).hash(state),
+        }
+    }
+}
 
-impl Hash for Unhashed {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
+/// Hashes each line by its address, which is far shorter than its file's name.
+pub(crate) fn hash_faults(faults: &[Fault], state: &mut impl Hasher) {
+    faults.len().hash(state);
+    faults.iter().for_each(|fault| (&fault.kind, std::ptr::from_ref(fault.line)).hash(state));
 }
 
 impl Hash for Trace {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.steps, &self.faults).hash(state);
+        self.steps.hash(state);
+        hash_faults(&self.faults, state);
     }
 }
 
@@ -98,21 +119,18 @@ impl Trace {
                     pending.pop();
                     continue;
                 }
-                let mut node = exps.node(exp);
-                let mut operands = node.operands_mut();
-                if let Some(operand) = operands.iter().find(|operand| !is_done(***operand)) {
-                    pending.push(**operand);
+                let operands = exps.node(exp).operands();
+                if let Some(&operand) = operands.iter().find(|&&operand| !is_done(operand)) {
+                    pending.push(operand);
                     continue;
                 }
-                let mut operand_numbers = [0; 4];
-                for (number, operand) in operand_numbers.iter_mut().zip(&mut operands) {
-                    let operand = std::mem::replace(*operand, ExpId::FALSE);
+                let (mut node, mut operand_numbers) = (exps.node(exp).map(|_| ExpId::FALSE), [0; 4]);
+                for (number, &operand) in operand_numbers.iter_mut().zip(&operands) {
                     *number = match exps.node(operand) {
-                        Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, Unhashed(bits))),
+                        Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, bits)),
                         _ => numbers[operand.index()],
                     };
                 }
-                drop(operands);
                 if let Node::Check { condition, .. } = &mut node {
                     trace.faults.push(program.faults[condition.fault.0 as usize].clone());
                     condition.fault = FaultId(trace.faults.len() as u32 - 1);
@@ -121,7 +139,7 @@ impl Trace {
                 pending.pop();
             }
             let number = match exps.node(result) {
-                Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, Unhashed(bits))),
+                Node::Const(ty, bits) => push(&mut trace.steps, Step::Constant(ty, bits)),
                 _ => numbers[result.index()],
             };
             trace.steps.push(Step::Result(number));
@@ -139,7 +157,7 @@ impl Trace {
     /// The type and the bits of each use of a constant.
     pub fn constants(&self) -> impl Iterator<Item = (Ty, u64)> {
         self.steps.iter().filter_map(|step| match *step {
-            Step::Constant(ty, Unhashed(bits)) => Some((ty, bits)),
+            Step::Constant(ty, bits) => Some((ty, bits)),
             Step::Operation(..) | Step::Result(_) => None,
         })
     }
@@ -169,7 +187,7 @@ impl Trace {
             if !builder::with(|builder| builder.owns(generation) && builder.step(trace.line)) {
                 return R::placeholder();
             }
-            let mut inputs = ids(argument);
+            let mut inputs = ids(argument).into_vec();
             inputs.extend(scalars.iter().map(|scalar| scalar.exp()));
             let results: Vec<_> = trace.replay(inputs, &constants, first_array).collect();
             from_fields(|field, _| results[field])
@@ -205,10 +223,9 @@ impl Iterator for Replay<'_> {
             match *self.steps.next()? {
                 Step::Constant(..) => self.values.extend(self.constants.next()),
                 Step::Result(number) => return Some(self.values[number as usize]),
-                Step::Operation(mut node, operands) => {
-                    for (operand, number) in node.operands_mut().into_iter().zip(operands) {
-                        *operand = self.values[number as usize];
-                    }
+                Step::Operation(node, operands) => {
+                    let mut operands = operands.into_iter().map(|number| self.values[number as usize]);
+                    let mut node = node.map(|blank| operands.next().unwrap_or(blank));
                     if let Node::Read { array, .. } = &mut node {
                         *array = ArrayId(self.first_array + array.0);
                     } else if let Node::Check { condition, .. } = &mut node {

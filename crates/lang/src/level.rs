@@ -261,7 +261,7 @@ pub trait Printed {
 
 impl<V: IntoValue> Printed for V {
     fn scalars(self) -> Vec<obsidian_ir::ExpId> {
-        ids(self.into_value())
+        ids(self.into_value()).into_vec()
     }
 }
 

@@ -18,6 +18,7 @@ mod math;
 mod matrix;
 mod mutable;
 mod operators;
+mod outline;
 mod parts;
 mod primitive;
 mod pull;
@@ -45,9 +46,9 @@ pub use words::{from_words, to_words};
 /// What `#[derive(Element)]` expands to.
 #[doc(hidden)]
 pub mod derived {
-    pub use obsidian_ir::{ExpId, Field};
+    pub use obsidian_ir::{ExpId, Field, Ty};
 
-    pub use crate::element::constant;
+    pub use crate::element::{Fields, constant};
 }
 
 /// Calls a macro once for each size of tuple, with two type names and an index for each field.

@@ -108,7 +108,7 @@ impl<T: Value, N: Length> Mutable<T, N> {
         index: impl IntoValue<Value = Exp<usize>>,
         value: impl IntoValue<Value = T>,
     ) {
-        builder::emit(Stmt::Write { to: self.place(index), values: ids(value.into_value()) });
+        builder::emit(Stmt::Write { to: self.place(index), values: ids(value.into_value()).into_vec() });
     }
 
     /// A way to store at indices that depend on data, with no proof and no check.

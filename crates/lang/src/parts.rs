@@ -11,6 +11,11 @@ use crate::{Block, Exp, Grid, IntoPush, Item, Length, Level, Pull, Push, Thread,
 
 type Body<Inner> = Box<dyn FnOnce(&mut Inner, Exp<usize>)>;
 
+/// Records `f` with no outlines, in whose arguments the stand-in for a part would not be replaced.
+fn in_full<R>(f: impl FnOnce() -> R) -> R {
+    builder::within(|context| context.can_outline = false, f)
+}
+
 /// Each of these runs `f` on every element of the array, usually a chunk. `f` returns an array of
 /// static length `m`, or one value. Part `p` of the result is its elements `p * m..(p + 1) * m`.
 impl<T: Item, N: Length> Pull<T, N> {
@@ -86,14 +91,14 @@ impl<T: Item, N: Length> Pull<T, N> {
         let parts = self.extent();
         let mut result = None;
         let (stand_in, prefix) = crate::level::indexed_body(parts.len.id(), false, |inner, part| {
-            result = Some(f(inner, self.get(part)).into_push());
+            result = Some(in_full(|| f(inner, self.get(part)).into_push()));
         });
         let size = result.as_ref().map_or(0, Push::len);
         Push::trusted(parts.mul(size, Location::caller()), move |outer, out| {
             let body = move |inner: &mut Inner, part: Exp<usize>| {
                 let start = Exp::<usize>::from_id(stand_in.exp()) * size;
                 let out = out.reindexed(move |index| start + index);
-                let (suffix, _) = builder::capture(|| result.map(|result| result.run(inner, out)));
+                let (suffix, _) = builder::capture(|| in_full(|| result.map(|result| result.run(inner, out))));
                 let mut stmts = prefix;
                 stmts.extend(suffix);
                 let mut replaced = FxHashMap::from_iter([(stand_in.exp(), part.id())]);

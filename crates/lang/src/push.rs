@@ -64,7 +64,7 @@ impl<T: Value> Writer<T> {
         Self::new(move |_, index, value, _| {
             builder::emit(Stmt::Write {
                 to: Place { array, index: index.id(), line: racy },
-                values: ids(value),
+                values: ids(value).into_vec(),
             });
         })
     }

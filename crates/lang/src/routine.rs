@@ -6,14 +6,16 @@
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
+use itertools::Itertools;
 use obsidian_ir::tree::{self, ArrayId, CoverId, Program, Stmt, Storage};
 use obsidian_ir::{Condition, ExpId, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty, Var};
 use rustc_hash::FxHashMap;
 
-use crate::element::{from_fields, ids};
-use crate::fusion::adopt;
+use crate::element::{Fields, from_fields, ids};
+use crate::fusion::{adopt, hash_faults};
 use crate::kernel::declare_array;
 use crate::level::sealed::Sealed;
+use crate::outline::{Outline, Reader};
 use crate::{
     Block, DynPull, DynPush, Exp, IntoPush, Length, Params, Pull, Push, Thread, Value, Writer, builder,
 };
@@ -25,7 +27,6 @@ const STAND_INS: u32 = 2;
 
 /// A block program from one part of an array to an array. Its hash covers all of it but the values of
 /// the constants that can become parameters.
-#[derive(Debug)]
 pub struct Routine {
     program: Program,
     /// The length of the part, if that is not static.
@@ -34,6 +35,13 @@ pub struct Routine {
     /// The nodes that are used and are no constants, operands first. Those marked decide who writes
     /// what. The proofs evaluate them, so their constants stay as they are.
     nodes: Vec<(ExpId, bool)>,
+    outlines: Vec<Outline>,
+}
+
+/// What makes expressions.
+enum Step<'r> {
+    Node(ExpId, bool),
+    Outline(&'r Outline),
 }
 
 /// One use of an expression.
@@ -51,13 +59,14 @@ impl Routine {
         len: Option<usize>,
         f: impl FnOnce(&mut Block, DynPull<A>, P) -> R,
     ) -> Result<Self> {
-        let (mut part_len, mut result_len) = (ExpId::FALSE, None);
+        let (mut part_len, mut result_len, mut outlines) = (ExpId::FALSE, None, Vec::new());
         let program = builder::record("", line, || {
             part_len = builder::exps(|exps| exps.var_in(Ty::U64, Range::below(MAX_LEN + 1))).exp();
             let len = len.map_or(Exp::from_id(part_len), Exp::from);
             declare_array::<A>(Role::Input, 0.into());
             declare_array::<R::Value>(Role::Output, 0.into());
             let (params, out) = (P::declare(), Writer::into_array(RESULT, None));
+            builder::with(|builder| builder.context.can_outline = true);
             let (body, ()) = crate::level::body(false, |b: &mut Block| {
                 let result = f(b, Pull::stored(PART, len), params).into_push();
                 let found = result.len().get();
@@ -70,8 +79,9 @@ impl Routine {
                 crate::sequential::branch(b, fits, |b| result.run(b, out), |b| zeros.into_push().run(b, out));
             });
             body.into_iter().for_each(builder::emit);
+            outlines = builder::with(|builder| std::mem::take(&mut builder.outlines));
         })?;
-        Ok(Self { nodes: used_nodes(&program), program, part_len, result_len })
+        Ok(Self { nodes: used_nodes(&program, &outlines), outlines, program, part_len, result_len })
     }
 
     /// The length of the result, unless it is that of the part.
@@ -92,10 +102,21 @@ impl Routine {
         self.operand(exp, matches!(self.program.exps.ty(exp), Ty::U64 | Ty::Bool))
     }
 
+    /// Each comes after all that it uses.
+    fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        let nodes = self.nodes.iter().map(|&(exp, is_fixed)| (exp.index(), Step::Node(exp, is_fixed)));
+        let outlines = self.outlines.iter().map(|outline| (outline.earlier_exps, Step::Outline(outline)));
+        outlines.merge_by(nodes, |outline, node| outline.0 <= node.0).map(|(_, step)| step)
+    }
+
     /// Visits every use of an expression, in the order that [`Copier`] does.
     fn for_operands(&self, mut f: impl FnMut(Operand)) {
-        for &(exp, is_fixed) in &self.nodes {
-            self.program.exps.node(exp).operands().into_iter().for_each(|exp| f(self.operand(exp, is_fixed)));
+        for step in self.steps() {
+            let (operands, is_fixed) = match step {
+                Step::Node(exp, is_fixed) => (&self.program.exps.node(exp).operands()[..], is_fixed),
+                Step::Outline(outline) => (&outline.saved.values[..], false),
+            };
+            operands.iter().for_each(|&exp| f(self.operand(exp, is_fixed)));
         }
         requirements(&self.program).for_each(|exp| f(self.direct(exp)));
         tree::visit(&self.program.body, &mut |stmt| {
@@ -134,6 +155,8 @@ impl Routine {
             let len = self.result_len.map_or(part.len(), Exp::from);
             Push::trusted(len.extent(), move |_, out: Writer<R>| {
                 let arrays = routine.program.arrays.iter().map(|array| match array.storage {
+                    // The result of an outline has no fields, and is not copied.
+                    _ if array.fields.is_empty() => PART,
                     Storage::Param(number) => ArrayId(first_array + (number as u32).saturating_sub(STAND_INS)),
                     team => builder::with(|builder| builder.array(team, array.fields.clone(), array.line)),
                 });
@@ -142,8 +165,17 @@ impl Routine {
                     out.send(&mut Thread::new(), Exp::from_id(index), value, routine.program.line);
                 };
                 let (arrays, vars, covers) = (arrays.collect(), FxHashMap::default(), FxHashMap::default());
-                Copier { routine: &routine, constants, exps, vars, arrays, covers, write: &write }
-                    .run(&|index| ids(part.get(Exp::from_id(index))));
+                Copier {
+                    routine: &routine,
+                    constants,
+                    exps,
+                    vars,
+                    arrays,
+                    covers,
+                    expanded: FxHashMap::default(),
+                    write: &write,
+                }
+                .run(&|index| ids(part.get(Exp::from_id(index))));
             })
         }
     }
@@ -153,9 +185,10 @@ fn requirements(program: &Program) -> impl Iterator<Item = ExpId> {
     program.signature.requirements.iter().flat_map(Condition::exps)
 }
 
-fn used_nodes(program: &Program) -> Vec<(ExpId, bool)> {
+fn used_nodes(program: &Program, outlines: &[Outline]) -> Vec<(ExpId, bool)> {
     let exps = &program.exps;
     let (mut roots, mut deciding) = (Vec::from_iter(requirements(program)), Vec::new());
+    outlines.iter().for_each(|outline| roots.extend(&outline.saved.values));
     let mut is_static = vec![false; exps.count()];
     tree::visit(&program.body, &mut |stmt| {
         roots.extend(stmt.exps().into_iter().copied().chain(stmt.binds().iter().map(|var| var.exp())));
@@ -167,16 +200,16 @@ fn used_nodes(program: &Program) -> Vec<(ExpId, bool)> {
             _ => deciding.extend(stmt.place().map(|place| place.index)),
         }
     });
-    let mut used = exps.reachable(roots, |_| false);
+    let (is_used, is_deciding) = (exps.needed(roots), exps.needed(deciding));
+    let mut used: Vec<_> = exps.handles().filter(|exp| is_used[exp.index()]).collect();
     for &exp in &used {
         is_static[exp.index()] |= match exps.node(exp) {
             Node::Var(_) | Node::Read { .. } => false,
             node => node.operands().iter().all(|operand| is_static[operand.index()]),
         };
     }
-    let deciding = exps.reachable(deciding, |_| false);
     used.retain(|&exp| exps.as_const(exp).is_none());
-    used.into_iter().map(|exp| (exp, is_static[exp.index()] && deciding.binary_search(&exp).is_ok())).collect()
+    used.into_iter().map(|exp| (exp, is_static[exp.index()] && is_deciding[exp.index()])).collect()
 }
 
 impl Hash for Routine {
@@ -184,7 +217,12 @@ impl Hash for Routine {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let Program { exps, arrays, faults, signature, body, .. } = &self.program;
         let mut numbers = vec![0; exps.count()];
-        (self.result_len, self.nodes.len(), arrays.len(), faults).hash(state);
+        (self.result_len, self.nodes.len(), arrays.len(), self.outlines.len()).hash(state);
+        hash_faults(faults, state);
+        for outline in &self.outlines {
+            let place = self.nodes.partition_point(|node| node.0.index() < outline.earlier_exps);
+            (outline.array, outline.function, place, &outline.saved.numbers).hash(state);
+        }
         for (number, &(exp, _)) in self.nodes.iter().enumerate() {
             numbers[exp.index()] = number;
             match exps.node(exp) {
@@ -229,13 +267,25 @@ struct Copier<'r> {
     vars: FxHashMap<Var, Var>,
     arrays: Vec<ArrayId>,
     covers: FxHashMap<CoverId, CoverId>,
+    /// The statements and the result of each outline.
+    expanded: FxHashMap<ArrayId, (Vec<Stmt>, Reader)>,
     write: &'r dyn Fn(ExpId, &[ExpId]),
 }
 
 impl Copier<'_> {
-    fn run(mut self, read: &dyn Fn(ExpId) -> Vec<ExpId>) {
-        let Routine { program, nodes, .. } = self.routine;
-        for &(exp, is_fixed) in nodes {
+    fn run(mut self, read: &dyn Fn(ExpId) -> Fields) {
+        let program = &self.routine.program;
+        for step in self.routine.steps() {
+            let (exp, is_fixed) = match step {
+                Step::Node(exp, is_fixed) => (exp, is_fixed),
+                Step::Outline(outline) => {
+                    let values =
+                        outline.saved.values.iter().map(|&exp| self.copy(self.routine.operand(exp, false)));
+                    let expanded = outline.expand(values.collect(), program.array(outline.array).line);
+                    self.expanded.insert(outline.array, expanded);
+                    continue;
+                }
+            };
             let mut node = program.exps.node(exp).map(|exp| self.copy(self.routine.operand(exp, is_fixed)));
             match &mut node {
                 Node::Var(_) if self.exps.contains_key(&exp) => continue,
@@ -245,7 +295,10 @@ impl Copier<'_> {
                     self.exps.insert(exp, new.exp());
                     continue;
                 }
-                Node::Read { array: PART, field, index, .. } => {
+                Node::Read { array, field, index, .. }
+                    if *array == PART || self.expanded.contains_key(array) =>
+                {
+                    let read = self.expanded.get(array).map_or(read, |(_, result)| result);
                     self.exps.insert(exp, read(*index)[*field as usize]);
                     continue;
                 }
@@ -280,6 +333,10 @@ impl Copier<'_> {
                 Stmt::Write { to, values } if to.array == RESULT => {
                     let write = || (self.write)(to.index, values);
                     builder::within(|context| context.level = tree::Level::Thread, write);
+                    continue;
+                }
+                Stmt::Sync(id) if self.expanded.contains_key(id) => {
+                    self.expanded[id].0.iter().cloned().for_each(builder::emit);
                     continue;
                 }
                 Stmt::Write { to, .. } => array(&mut to.array),

@@ -5,14 +5,16 @@
 //! recorded as a statement, and the replay turns the loads of the other arrays into pure reads.
 
 use std::hash::{Hash, Hasher};
+use std::mem::take;
 
 use obsidian_ir::tree::{self, Array, ArrayId, Place, Program, Stmt, Storage};
 use obsidian_ir::{
     ArrayParam, Error, ExpId, Fault, FaultKind, MAX_LEN, Node, Range, Result, Role, SourceLine, Ty, Var,
 };
+use smallvec::SmallVec;
 
-use crate::element::{from_fields, ids, types};
-use crate::fusion::{Replay, Trace, adopt, declare_len};
+use crate::element::{from_fields, ids};
+use crate::fusion::{Replay, Trace, adopt, declare_len, hash_faults};
 use crate::level::sealed::Sealed;
 use crate::level::{body, expect};
 use crate::mutable::load;
@@ -63,11 +65,12 @@ impl Slot {
     pub fn new<T: Value>(count: Option<Exp<usize>>, line: SourceLine) -> Self {
         let len = count.unwrap_or_else(any_length);
         let param = ArrayParam { role: Role::Input, element: T::Host::record(), len: len.id() };
+        let fields = param.element.types();
         let array = builder::with(|builder| {
             let params = &mut builder.program.signature.arrays;
             params.push(param);
             let storage = Storage::Param(params.len() - 1);
-            builder.array(storage, types::<T>(), line)
+            builder.array(storage, fields, line)
         });
         Self { array, len }
     }
@@ -105,8 +108,8 @@ pub struct Script {
     /// Its inputs are `vars`, and its results the expressions of each statement, in order.
     trace: Trace,
     /// In order, so the position comes first.
-    vars: Vec<ExpId>,
-    types: Vec<Ty>,
+    vars: SmallVec<[ExpId; 8]>,
+    types: SmallVec<[Ty; 8]>,
     params: Vec<ArrayParam>,
     arrays: Vec<Array>,
     faults: Vec<Fault>,
@@ -115,7 +118,11 @@ pub struct Script {
 
 impl Hash for Script {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.vars, &self.types, &self.params, &self.arrays, &self.faults, &self.body).hash(state);
+        (&self.vars, &self.types, &self.params, self.arrays.len(), &self.body).hash(state);
+        self.arrays
+            .iter()
+            .for_each(|array| (array.storage, &array.fields, std::ptr::from_ref(array.line)).hash(state));
+        hash_faults(&self.faults, state);
     }
 }
 
@@ -132,9 +139,9 @@ impl Script {
         })
     }
 
-    fn new(program: &Program, position: [ExpId; 4], body: Vec<Stmt>) -> Result<Self> {
-        let mut params = program.signature.arrays.clone();
-        let (mut results, mut vars) = (Vec::new(), position.to_vec());
+    fn new(program: &mut Program, position: [ExpId; 4], body: Vec<Stmt>) -> Result<Self> {
+        let mut params = take(&mut program.signature.arrays);
+        let (mut results, mut vars) = (SmallVec::<[ExpId; 16]>::new(), SmallVec::from_slice(&position));
         vars.extend(params.iter().map(|param| param.len).filter(|&len| len != position[0]));
         tree::visit(&body, &mut |stmt| {
             results.extend(stmt.exps().into_iter().copied());
@@ -147,12 +154,12 @@ impl Script {
         });
         vars.sort_unstable();
         let types = vars.iter().map(|&var| program.exps.ty(var)).collect();
-        let (trace, arrays) = (Trace::of(program, &vars, &results), program.arrays.clone());
-        let script = Self { trace, vars, types, params, arrays, faults: program.faults.clone(), body };
+        let (trace, arrays) = (Trace::of(program, &vars, &results), take(&mut program.arrays));
+        let script = Self { trace, vars, types, params, arrays, faults: take(&mut program.faults), body };
         let is_written = |&array: &ArrayId| script.role(array) == Some(Role::Mutable);
         if let Some(array) = script.trace.arrays().find(is_written) {
             let error = Error::build(
-                program.array(array).line,
+                script.arrays[array.0 as usize].line,
                 "an array that the closure writes cannot be an `input`",
             );
             return Err(error.help("read it with `at`"));

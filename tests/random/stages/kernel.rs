@@ -32,6 +32,38 @@ impl Case for Program {
     }
 }
 
+/// A program on whole tiles, as the closure of `rows.per_block`.
+#[derive(Debug)]
+pub struct RowProgram(Program);
+
+impl Case for RowProgram {
+    fn generate(dice: &mut Dice) -> Self {
+        let mut programs = std::iter::repeat_with(|| Program::generate(dice));
+        let is_of_rows = |program: &Program| matches!(program.tiling, Tiling::Exact) && !program.per_thread;
+        Self(Program { take: None, ..programs.find(is_of_rows).unwrap() })
+    }
+
+    fn expected(&self) -> Vec<Vec<u64>> {
+        vec![self.0.expected().swap_remove(1)]
+    }
+
+    fn run(&self, gpu: &Device, _: Options) -> Result<Vec<Vec<u64>>> {
+        let Program { tile, body, format, .. } = &self.0;
+        with_type!(format, T => {
+            let input = gpu.upload(&self.0.input().into_iter().map(T::pack).collect::<Vec<_>>())?;
+            let rows = input.enumerate().map(|(i, x)| (i / *tile, T::unpack_traced(x))).rows(*tile);
+            let results = rows.per_block(|b, row| {
+                Scope::new(None).part(b, (row.first().0, row.map(|(_, x)| x)), body).map(T::pack_traced)
+            });
+            Ok(vec![widened(results?.to_vec()?)])
+        })
+    }
+
+    fn spmd(&self, options: Options) -> Result<spmd::Kernel> {
+        self.0.spmd(options)
+    }
+}
+
 fn widened<T: Packed>(elements: Vec<T>) -> Vec<u64> {
     elements.into_iter().map(|element| element.unpack().into()).collect()
 }
@@ -65,7 +97,7 @@ impl Program {
     }
 
     fn results(&self, xs: DynPull<Word>, tallies: GlobalMut<Word>) -> DynPush<Grid, Word> {
-        let scope = Scope::new(tallies);
+        let scope = Scope::new(Some(tallies));
         let results = match self.tiling {
             Tiling::Exact => self.on_tiles(&scope, xs.chunks_exact(self.tile)),
             Tiling::Strided => self.on_tiles(&scope, xs.chunks_strided(self.tile)),

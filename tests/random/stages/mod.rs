@@ -10,6 +10,8 @@ mod kernel;
 mod terms;
 mod traced;
 
+pub use kernel::RowProgram;
+
 use collective::Collective;
 
 use crate::dice::Dice;

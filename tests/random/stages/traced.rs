@@ -13,7 +13,8 @@ pub(super) struct Scope {
     arrays: Vec<Pull<Word>>,
     scalars: Vec<Word>,
     mutables: Vec<SharedMut<Word>>,
-    tallies: GlobalMut<Word>,
+    /// A row program has none.
+    tallies: Option<GlobalMut<Word>>,
 }
 
 /// A team that can hand chunks to the level below.
@@ -44,7 +45,7 @@ fn mix(op: Op, x: Word, y: Word) -> Word {
 }
 
 impl Scope {
-    pub fn new(tallies: GlobalMut<Word>) -> Self {
+    pub fn new(tallies: Option<GlobalMut<Word>>) -> Self {
         Self { arrays: vec![], scalars: vec![], mutables: vec![], tallies }
     }
 
@@ -126,7 +127,7 @@ impl Scope {
             }),
             Stage::Tally { count, index, value } => {
                 team.for_each(*count, |t, i| {
-                    _ = self.tallies.fetch_add(t, self.index(index, i), self.term(value, i))
+                    _ = self.tallies.map(|all| all.fetch_add(t, self.index(index, i), self.term(value, i)))
                 });
             }
             Stage::Loop { form, trips, body } => self.scalars.push(self.repeat(team, *form, trips, body)),

@@ -8,12 +8,22 @@ pub(crate) mod workspace;
 
 use std::rc::Rc;
 
+use obsidian_lang::fusion::{Loader, Saver};
 use obsidian_lang::{BoundedPull, Exp, Integer, IntoValue, Length, Number, Pull, Team, Value};
 
 use reduce::{End, Reducer};
 
 /// An associative operator, which the closures of many stages share.
 pub(crate) type Operator<T> = Rc<dyn Fn(T, T) -> T>;
+
+fn save_operator<T: Value>(saver: &mut Saver, f: &Operator<T>) {
+    saver.function(|(x, y)| f(x, y));
+}
+
+fn load_operator<T: Value>(loader: &mut Loader) -> Operator<T> {
+    let f = loader.function();
+    Rc::new(move |x: T, y: T| f((x, y)))
+}
 
 /// Neighbours that are combined before any others, since a thread loads them by one instruction.
 const RUN: usize = 4;
@@ -45,13 +55,13 @@ pub trait Collectives: Team {
     /// is an error. A thread folds from the left.
     #[track_caller]
     fn reduce<T: Value>(&mut self, xs: Pull<T, impl Length>, f: impl Fn(T, T) -> T + 'static) -> T {
-        reduce::unless_empty(xs.len(), Reducer::new(Rc::new(f)).over(self, xs))
+        reduce::unless_empty(xs.len(), Reducer::new(Rc::new(f)).outlined(self, xs))
     }
 
     /// The sum, which is 0 for an empty array. Integers wrap, and half floats are added as `f32`.
     #[track_caller]
     fn sum<T: Number>(&mut self, xs: Pull<Exp<T>, impl Length>) -> Exp<T> {
-        let sum = Reducer::sum().over(self, xs.map(Exp::cast::<T::Sum>));
+        let sum = Reducer::sum().outlined(self, xs.map(Exp::cast::<T::Sum>));
         xs.len().get().eq(0).select(T::ZERO, sum.cast::<T>())
     }
 
@@ -82,7 +92,7 @@ pub trait Collectives: Team {
     /// Whether any vote is true.
     #[track_caller]
     fn any(&mut self, votes: Pull<Exp<bool>, impl Length>) -> Exp<bool> {
-        Reducer::with_identity(false.into(), |x: Exp<bool>, y| x | y).over(self, votes)
+        Reducer::with_identity(false.into(), |x: Exp<bool>, y| x | y).outlined(self, votes)
     }
 
     /// Whether every vote is true.

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use obsidian_ir::WARP_SIZE;
+use obsidian_lang::fusion::{Loader, Saver, outline};
 use obsidian_lang::{BoundedPull, Exp, Integer, Length, Number, Pull, Sequential, Team, Value, commutes};
 
-use super::{Operator, RUN, tile_len};
+use super::{Operator, RUN, load_operator, save_operator, tile_len};
 
 /// An associative operator, and what else is known of it.
 #[derive(Clone)]
@@ -26,6 +27,26 @@ impl<T: Value> Reducer<T> {
 
     pub(crate) fn with_identity(identity: T, f: impl Fn(T, T) -> T + 'static) -> Self {
         Self { identity: Some(identity), ..Self::new(Rc::new(f)) }
+    }
+
+    /// [`over`](Self::over), for a user's block program.
+    #[track_caller]
+    pub(super) fn outlined<N: Length>(&self, team: &mut impl Team, xs: Pull<T, N>) -> T {
+        let save = |saver: &mut Saver| {
+            save_operator(saver, &self.in_order);
+            saver.option(self.in_any_order.as_ref(), save_operator);
+            saver.option(self.identity, Saver::value);
+            saver.pull(xs);
+        };
+        let outlined = outline(team, 1, save, |b, loader| {
+            let (in_order, in_any_order) = (load_operator(loader), loader.option(load_operator));
+            let reducer = Self { in_order, in_any_order, identity: loader.option(Loader::value) };
+            Pull::once(reducer.over(b, loader.pull::<T, N>()))
+        });
+        match outlined {
+            Some(result) => result.first(),
+            None => self.over(team, xs),
+        }
     }
 
     /// Reduces an array. If it is empty, the result is the identity or means nothing.
@@ -180,17 +201,22 @@ pub(crate) fn position<L: Team, T: Number>(
     end: End,
 ) -> (Exp<usize>, Exp<T>) {
     let found = if is_short(xs.len()) {
-        let (index, extreme) = end.positions().over(team, xs.enumerate().map(|(i, x)| (i.cast::<u32>(), x)));
+        let (index, extreme) =
+            end.positions().outlined(team, xs.enumerate().map(|(i, x)| (i.cast::<u32>(), x)));
         (index.cast(), extreme)
     } else {
-        end.positions().over(team, xs.enumerate())
+        end.positions().outlined(team, xs.enumerate())
     };
     unless_empty(xs.len(), found)
 }
 
 #[track_caller]
 pub(crate) fn extreme<L: Team, T: Number>(team: &mut L, xs: Pull<Exp<T>, impl Length>, end: End) -> Exp<T> {
-    if T::IS_FLOAT { position(team, xs, end).1 } else { unless_empty(xs.len(), end.values().over(team, xs)) }
+    if T::IS_FLOAT {
+        position(team, xs, end).1
+    } else {
+        unless_empty(xs.len(), end.values().outlined(team, xs))
+    }
 }
 
 #[track_caller]

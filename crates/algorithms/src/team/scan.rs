@@ -1,9 +1,10 @@
 //! Scans: of runs, then of their totals in groups of 32, and so on up. What comes before each group
 //! is then passed back down. Within a group, the network is Sklansky's.
 
-use obsidian_lang::{Exp, Pull, Sequential, Team, Value, can_fail};
+use obsidian_lang::fusion::{Loader, Saver, outline};
+use obsidian_lang::{Block, Exp, Pull, Sequential, Team, Value, can_fail};
 
-use super::{Operator, RUN};
+use super::{Operator, RUN, load_operator, save_operator};
 
 /// One total for each lane of a warp.
 const GROUP: usize = 32;
@@ -106,6 +107,26 @@ pub(crate) fn scan<L: Team, T: Value>(
     initial: Option<T>,
     f: Operator<T>,
 ) -> Pull<T> {
+    let save = |saver: &mut Saver| {
+        saver.pull(xs);
+        saver.length(len);
+        saver.number(size);
+        saver.option(initial, Saver::value);
+        save_operator(saver, &f);
+    };
+    let expand = |b: &mut Block, loader: &mut Loader| {
+        scan(
+            b,
+            loader.pull(),
+            loader.length(),
+            loader.number(),
+            loader.option(Loader::value),
+            load_operator(loader),
+        )
+    };
+    if let Some(scanned) = outline(team, xs.len(), save, expand) {
+        return scanned;
+    }
     let size = if L::MAX_WIDTH == 1 { 1 } else { size };
     let (kind, start) = Kind::of(initial);
     if xs.len() <= size {

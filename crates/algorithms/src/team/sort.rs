@@ -4,7 +4,8 @@
 
 use std::rc::Rc;
 
-use obsidian_lang::{Exp, Integer, Length, Number, Pull, Push, Team, Value};
+use obsidian_lang::fusion::{Loader, Saver, outline};
+use obsidian_lang::{Block, Exp, Integer, Length, Number, Pull, Push, Team, Value};
 
 use super::to_capacity;
 use super::workspace::Workspace;
@@ -113,6 +114,17 @@ fn padded<L: Team, T: Value>(team: &mut L, xs: Pull<T, impl Length>, last: T) ->
 /// Each merge first compares mirror images within its groups, then halves the distance.
 #[track_caller]
 fn network<L: Team, T: Value>(team: &mut L, mut xs: Pull<T>, choose: Choice<T>) -> Pull<T> {
+    let save = |saver: &mut Saver| {
+        saver.pull(xs);
+        saver.function(|(x, y, is_higher)| choose(x, y, is_higher));
+    };
+    let expand = |b: &mut Block, loader: &mut Loader| {
+        let (xs, choose) = (loader.pull(), loader.function());
+        network(b, xs, Rc::new(move |x: T, y: T, is_higher| choose((x, y, is_higher))))
+    };
+    if let Some(sorted) = outline(team, xs.len(), save, expand) {
+        return sorted;
+    }
     let columns = (0..xs.len().ilog2()).flat_map(|merge| {
         (0..=merge)
             .rev()

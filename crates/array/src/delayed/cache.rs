@@ -22,7 +22,7 @@ pub(crate) const OUTPUTS: usize = 8;
 /// Which kernel a call needs. It keeps every word that is hashed into it, so no two keys collide.
 #[derive(Clone, Default)]
 pub struct Request {
-    key: SmallVec<[u64; 64]>,
+    key: SmallVec<[u64; 128]>,
     /// Those of the closures, in the order that they are bound.
     constants: SmallVec<[(Ty, u64); 8]>,
     is_pinned: bool,
@@ -101,9 +101,10 @@ impl Request {
         pinned
     }
 
-    /// Whether [`resolve`](Request::resolve) would build nothing.
-    pub(crate) fn is_built(&self, device: &Device) -> bool {
-        device.attachment::<Cache>().find(self).is_some_and(|entry| entry.suits(self))
+    /// [`resolve`](Request::resolve), if that would build nothing.
+    pub(crate) fn find(&self, device: &Device, launch: &mut Launch<'_>) -> Option<Arc<Entry>> {
+        let entry = device.attachment::<Cache>().find(self).filter(|entry| entry.suits(self))?;
+        Some(self.pass_constants(entry, launch))
     }
 
     /// Finds or builds the kernel, and puts the constants that it takes at the front of `launch`.
@@ -113,14 +114,18 @@ impl Request {
         launch: &mut Launch<'_>,
         build: Builder<'_>,
     ) -> Result<Arc<Entry>> {
-        let cache = device.attachment::<Cache>();
-        let entry = match cache.find(self) {
-            Some(entry) if entry.suits(self) => entry,
-            _ => cache.build(device, self, launch.arrays.len() + launch.scalars.len(), build)?,
-        };
+        if let Some(entry) = self.find(device, launch) {
+            return Ok(entry);
+        }
+        let parameters = launch.arrays.len() + launch.scalars.len();
+        let entry = device.attachment::<Cache>().build(device, self, parameters, build)?;
+        Ok(self.pass_constants(entry, launch))
+    }
+
+    fn pass_constants(&self, entry: Arc<Entry>, launch: &mut Launch<'_>) -> Arc<Entry> {
         let varying = entry.compiled_with.iter().zip(&self.constants).filter(|(fixed, _)| fixed.is_none());
         varying.rev().for_each(|(_, &(_, bits))| launch.scalars.insert(0, bits));
-        Ok(entry)
+        entry
     }
 }
 

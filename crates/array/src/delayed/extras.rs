@@ -5,6 +5,7 @@ use std::panic::Location;
 use half::{bf16, f16};
 use obsidian_lang::{DynPull, Element, Exp, IntoValue, Params, Value};
 
+use super::node::{Function, Kind};
 use super::{Delayed, Mapped, declare_scalar};
 use crate::{Arguments, Array, Launch, Scalar, View};
 
@@ -21,6 +22,28 @@ impl<'a, T: Element, E: Extras<'a>> With<'a, T, E> {
     pub fn map<R: IntoValue>(self, f: impl FnOnce(T::Traced, E::Traced) -> R) -> Delayed<'a, Mapped<R>> {
         let pass = |launch: &mut Launch<'a>| self.extras.pass(launch);
         self.input.traced(Location::caller(), pass, |x, params| f(x, E::traced(params)))
+    }
+
+    /// Like [`map`](With::map), for a function that depends on nothing but its arguments. A warm call
+    /// does not run it.
+    #[doc(hidden)]
+    pub fn map_fixed<R: Value>(self, f: fn(T::Traced, E::Traced) -> R) -> Delayed<'a, R::Host>
+    where
+        E::Traced: Copy + 'static,
+    {
+        let function = || Ok(Function::Fixed(f as usize, Box::new(f)));
+        self.input.applying(
+            |launch| self.extras.pass(launch),
+            function,
+            |site| {
+                let Kind::Closure { function: Function::Fixed(_, f), .. } = site.kind else {
+                    unreachable!("the node was made with a function")
+                };
+                let f: fn(T::Traced, E::Traced) -> R = *f.downcast_ref().expect("it has the node's types");
+                let extras = E::traced(E::Params::declare());
+                site.map(move |x| f(x, extras))
+            },
+        )
     }
 }
 

@@ -27,7 +27,7 @@ pub use call::{Call, Destination, Given, Input};
 pub use closures::{Binary, Closures, Unary};
 pub use convert::{IntoDelayed, Operand};
 pub use extras::{Extras, With};
-use node::{Build, Kind, Len, Node};
+use node::{Build, Function, Kind, Len, Node};
 pub use program::BlockProgram;
 
 use crate::arguments::Launch;
@@ -148,18 +148,34 @@ impl<'a, T: Element> Delayed<'a, T> {
         pass: impl FnOnce(&mut Launch<'a>),
         f: impl FnOnce(T::Traced, P) -> R,
     ) -> Delayed<'a, Mapped<R>> {
+        self.applying(
+            pass,
+            || Trace::record(line, f).map(Function::Traced),
+            |site| {
+                let Kind::Closure { function: Function::Traced(trace), .. } = site.kind else {
+                    unreachable!("the node was made with a trace")
+                };
+                let f = trace.bind::<T::Traced, P, R::Value>(site.constants);
+                site.map(f)
+            },
+        )
+    }
+
+    #[inline]
+    fn applying<U>(
+        self,
+        pass: impl FnOnce(&mut Launch<'a>),
+        function: impl FnOnce() -> Result<Function>,
+        build: Build,
+    ) -> Delayed<'a, U> {
         let mut launch = Launch::default();
         pass(&mut launch);
-        let kind = launch.error.take().map_or_else(|| Trace::record(line, f), Err).map(|trace| Kind::Closure {
-            trace,
+        let kind = launch.error.take().map_or_else(function, Err).map(|function| Kind::Closure {
+            function,
             arrays: launch.arrays.to_vec(),
             scalars: launch.scalars.to_vec(),
         });
-        self.then(None, kind, |site| {
-            let Kind::Closure { trace, .. } = site.kind else { unreachable!("the node was made with a trace") };
-            let f = trace.bind::<T::Traced, P, R::Value>(site.constants);
-            site.map(f)
-        })
+        self.then(None, kind, build)
     }
 
     /// The device that the expression runs on.

@@ -37,13 +37,19 @@ pub(super) enum Kind<'a> {
     /// The same, and it can fail at this line of the user's.
     Checked(SourceLine),
     Closure {
-        trace: Trace,
+        function: Function,
         arrays: Vec<Region<'a>>,
         scalars: Vec<u64>,
     },
     Reverse,
     /// The first operand holds the indices. The second is the source, which has this length.
     Gather(Len<'a>, SourceLine),
+}
+
+pub(super) enum Function {
+    Traced(Trace),
+    /// A function pointer, after its address. It gives the same expression each time, so it needs no trace.
+    Fixed(usize, Box<dyn Any>),
 }
 
 /// The length of a delayed expression.

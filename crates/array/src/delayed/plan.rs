@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cache::Request;
-use super::node::{Extent, Kind, Len, Node, Site};
+use super::node::{Extent, Function, Kind, Len, Node, Site};
 use super::{Input, declare_scalar, too_large};
 use crate::arguments::Launch;
 
@@ -125,8 +125,11 @@ impl<'n, 'a> Plan<'n, 'a> {
                 Kind::Value(words) => words.iter().for_each(|&word| launch.scalars.push(word)),
                 Kind::Operation | Kind::Reverse => {}
                 Kind::Checked(line) | Kind::Gather(_, line) => std::ptr::hash(*line, request),
-                Kind::Closure { trace, arrays, scalars } => {
-                    request.add(trace, trace.constants());
+                Kind::Closure { function, arrays, scalars } => {
+                    match function {
+                        Function::Traced(trace) => request.add(trace, trace.constants()),
+                        Function::Fixed(address, _) => address.hash(request),
+                    }
                     launch.arrays.extend(arrays.iter().copied());
                     launch.scalars.extend(scalars.iter().copied());
                 }

@@ -158,6 +158,12 @@ fn run(
     let mut request = Request::default();
     (NAME, script, options).hash(&mut request);
     request.add(script.trace(), script.trace().constants());
+    // A proof can need a number that varies, such as a stride. Then each value gets its own kernel.
+    if let Some(entry) =
+        request.find(device, &mut launch).or_else(|| request.pinned().find(device, &mut launch))
+    {
+        return entry.kernel.run(device, &launch);
+    }
     let mut resolve = |request: &Request| {
         request.resolve(device, &mut launch, &mut |declare_constants| {
             let threads = options.width.map(|width| width.clamp(1, MAX_THREADS));
@@ -166,10 +172,6 @@ fn run(
             Kernel::from_program(program?, options)
         })
     };
-    // A proof can need a number that varies, such as a stride. Then each value gets its own kernel.
-    let entry = match !request.is_built(device) && request.pinned().is_built(device) {
-        true => resolve(&request.pinned()),
-        false => resolve(&request).or_else(|_| resolve(&request.pinned())),
-    };
+    let entry = resolve(&request).or_else(|_| resolve(&request.pinned()));
     entry?.kernel.run(device, &launch)
 }

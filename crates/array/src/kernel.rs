@@ -7,11 +7,12 @@ use obsidian_compile::{Compiled, Options, Proved, Target};
 use obsidian_ir::tree::Program;
 use obsidian_ir::{ErrorKind, Result, Tape, spmd};
 use obsidian_lang::{KernelFn, trace};
-use obsidian_runtime::{Device, Module, Region, Source};
+use obsidian_runtime::{Device, Module, Region, Source, cache};
 use parking_lot::RwLock;
 use smallvec::SmallVec;
 
 use crate::arguments::Launch;
+use crate::delayed::cache::Request;
 use crate::{Destinations, Results, Returned};
 
 /// A program for the GPU, with parameters `P` and results `R`. Building one needs no GPU. It can be
@@ -72,12 +73,13 @@ impl<P, R> Kernel<P, R> {
     where
         F: KernelFn<Shape, Params = P, Outputs: Returned<Results = R>>,
     {
-        Self::from_program(trace(name, f)?, options)
+        Self::from_program(trace(name, f)?, options, None)
     }
 
-    pub(crate) fn from_program(program: Program, options: Options) -> Result<Self> {
+    /// With a `device`, the kernel is for that one alone.
+    pub(crate) fn from_program(program: Program, options: Options, device: Option<&Device>) -> Result<Self> {
         let proved = Proved::new(program)?;
-        let compiled = proved.compile(&options, &Target::default())?;
+        let compiled = compile(&proved, &options, &Target::default(), device)?;
         let signature = &compiled.kernel.signature;
         let lens: Vec<_> =
             signature.arrays.iter().filter(|array| array.role.is_output()).map(|array| array.len).collect();
@@ -185,11 +187,25 @@ impl<P, R> Kernel<P, R> {
         let suits = loops == self.options.blocks.is_some()
             && alignment == self.compiled.kernel.alignment
             && self.compiled.kernel.shared_bytes <= target.shared_bytes;
-        let other = if suits { None } else { Some(self.proved.compile(&self.options, &target)?) };
-        let Compiled { kernel, cuda, .. } = other.as_ref().unwrap_or(&self.compiled);
-        let module = Module::load(device, Source { kernel, cuda, fast_math: self.options.fast_math })?;
+        let other =
+            if suits { None } else { Some(compile(&self.proved, &self.options, &target, Some(device))?) };
+        let Compiled { ref kernel, ref cuda, can_fail, .. } = *other.as_ref().unwrap_or(&self.compiled);
+        let module =
+            Module::load(device, Source { kernel, cuda, can_fail, fast_math: self.options.fast_math })?;
         Ok(Loaded { variant, teams_per_block: (kernel.threads / kernel.team_width) as u64, module })
     }
+}
+
+/// For a device that only needs the CUDA C, this takes it from the cache if it can.
+fn compile(proved: &Proved, options: &Options, target: &Target, device: Option<&Device>) -> Result<Compiled> {
+    if device.is_none_or(|device| device.is_simulator() || device.is_ahead_of_time()) {
+        return proved.compile(options, target);
+    }
+    let (mut identity, mut fresh) = (Request::default(), None);
+    proved.identify(options, target, &mut identity);
+    let summary =
+        cache::summary(identity.words(), || Ok(fresh.insert(proved.compile(options, target)?).summary()))?;
+    fresh.or_else(|| proved.recall(target, &summary)).map_or_else(|| proved.compile(options, target), Ok)
 }
 
 impl<P, R> fmt::Debug for Kernel<P, R> {
@@ -206,5 +222,48 @@ fn a_thread_takes_neighbours_only_where_one_access_can_move_them() -> Result<()>
     let unaligned = kernel.proved.compile(&kernel.options, &Target { alignment: 4, ..Target::default() })?.cuda;
     assert!(kernel.cuda().contains("Pack<float, 4>") && kernel.cuda().contains(" + 1]"));
     assert!(!unaligned.contains("Pack") && !unaligned.contains(" + 1]"), "{unaligned}");
+    Ok(())
+}
+
+#[test]
+fn a_summary_gives_back_what_a_launch_needs_and_each_program_has_its_own() -> Result<()> {
+    use obsidian_lang::{DynPull, Exp, Level};
+
+    let reversed = |tile, divisor: u32| {
+        Kernel::new("reversed", |xs: DynPull<Exp<u32>>| {
+            xs.chunks_exact(tile).per_block(|b, row| {
+                b.compute(row).gather(move |i| row.at(i).cast::<usize>() / divisor as usize)
+            })
+        })
+    };
+    let identity = |proved: &Proved, options: Options, target: Target| {
+        let mut identity = Request::default();
+        proved.identify(&options, &target, &mut identity);
+        identity.words().to_vec()
+    };
+    let (kernel, (options, target)) = (reversed(512, 3)?, (Options::new(), Target::default()));
+    let launch = |Compiled { kernel, cuda, tiles, can_fail }: &Compiled| {
+        let tiles = Tape::new(&kernel.exps, &kernel.signature.scalars, &[*tiles]).run(&[4096])[0];
+        (
+            kernel.name.clone(),
+            cuda.clone(),
+            [kernel.threads, kernel.team_width, kernel.shared_bytes],
+            tiles,
+            *can_fail,
+        )
+    };
+    let recalled = kernel.proved.recall(&target, &kernel.compiled.summary()).unwrap();
+    assert_eq!(launch(&recalled), launch(&kernel.compiled));
+    assert!(recalled.can_fail && recalled.kernel.shared_bytes > 0);
+
+    let own = identity(&kernel.proved, options, target);
+    assert!(own == identity(&reversed(512, 3)?.proved, options, target));
+    let others = [
+        identity(&reversed(256, 3)?.proved, options, target),
+        identity(&reversed(512, 5)?.proved, options, target),
+        identity(&kernel.proved, options.width(64), target),
+        identity(&kernel.proved, options, Target { alignment: 4, ..target }),
+    ];
+    assert!(!others.contains(&own));
     Ok(())
 }

@@ -15,6 +15,7 @@ mod plan;
 mod print;
 mod prove;
 mod simplify;
+mod summary;
 
 use obsidian_ir::spmd::Kernel;
 use obsidian_ir::{Error, ErrorKind, ExpId, Exps, Result};
@@ -52,12 +53,15 @@ pub struct Compiled {
     pub cuda: String,
     /// How many teams the launch has work for, as an expression of the kernel's scalars.
     pub tiles: ExpId,
+    /// Whether it takes a failure record.
+    pub can_fail: bool,
 }
 
 impl Proved {
     pub fn compile(&self, options: &Options, target: &Target) -> Result<Compiled> {
         let print = |_: &Plan, _: &mut Exps, Lowered { kernel, tiles, .. }| Compiled {
             cuda: cuda(&kernel),
+            can_fail: kernel.can_fail(),
             kernel,
             tiles,
         };

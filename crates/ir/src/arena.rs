@@ -4,6 +4,8 @@
 //! handles is an order of evaluation. Every expression is total: evaluating one that is not needed
 //! is harmless. Nothing here recurses, so depth costs no stack.
 
+use std::hash::{Hash, Hasher};
+
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -139,6 +141,15 @@ impl Default for Exps {
         };
         [0, 1].into_iter().for_each(|bits| exps.push(Node::Const(Ty::Bool, bits)));
         exps
+    }
+}
+
+impl Hash for Exps {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.nodes.hash(state);
+        // All other facts follow from those of the variables.
+        let vars = self.nodes.iter().zip(&self.facts).filter(|(node, _)| matches!(node, Node::Var(_)));
+        vars.for_each(|(_, facts)| (facts.ty, facts.range).hash(state));
     }
 }
 

@@ -37,3 +37,7 @@ pub const MAX_THREADS: usize = 1024;
 
 /// The most elements in an array in global memory. Arithmetic on such lengths is seen not to wrap.
 pub const MAX_LEN: u64 = 1 << 48;
+
+/// For the compiler's build script, which hashes it.
+#[doc(hidden)]
+pub const SOURCE_FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");

@@ -3,7 +3,7 @@
 use crate::{BinOp, Exps, Node, Ty, UnOp};
 
 /// The bits, read as an unsigned number, lie in `min..=max` and end in `zeros` zeros.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Range {
     pub min: u64,
     pub max: u64,

@@ -63,7 +63,7 @@ pub struct ArrayParam {
 
 /// A kernel's parameters. In CUDA C they are a pointer for each array, then the scalars, then,
 /// if the kernel [can fail](crate::spmd::Kernel::can_fail), a pointer to its failure record.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Signature {
     pub arrays: Vec<ArrayParam>,
     /// The user's scalars, and the lengths of the input and mutable arrays.

@@ -17,10 +17,12 @@ const PARAMETER_BYTES: usize = 4096;
 /// One kernel, in the forms that the simulator and a GPU run.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    /// What the compiler made.
+    /// What the compiler made. Only the simulator needs its body.
     pub kernel: &'a spmd::Kernel,
     /// The same kernel, printed as CUDA C.
     pub cuda: &'a str,
+    /// Whether it takes a failure record.
+    pub can_fail: bool,
     /// Whether NVRTC may trade the accuracy of floats for speed.
     pub fast_math: bool,
 }
@@ -71,7 +73,7 @@ impl Module {
             scalars: signature.scalars.len(),
             lengths: tape(&given().map(|array| array.len).collect::<Vec<_>>()),
             scratch: signature.scratch().map(|(at, kind)| (at, kind, tape(&[signature.arrays[at].len]))),
-            faults: kernel.can_fail().then(|| kernel.faults.as_slice().into()),
+            faults: source.can_fail.then(|| kernel.faults.as_slice().into()),
             device: device.adopt_kernel(),
         })
     }

@@ -29,6 +29,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// All that has been hashed into it.
+    pub(crate) fn words(&self) -> &[u64] {
+        &self.key
+    }
+
     pub(crate) fn add(&mut self, closure: impl Hash, constants: impl IntoIterator<Item = (Ty, u64)>) {
         closure.hash(self);
         self.constants.extend(constants);

@@ -296,7 +296,7 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
                     fault.line = line;
                 }
             }
-            Kernel::from_program(program, options)
+            Kernel::from_program(program, options, Some(input.device))
         });
         entry.map(Some)
     }

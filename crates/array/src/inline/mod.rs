@@ -169,7 +169,7 @@ fn run(
             let threads = options.width.map(|width| width.clamp(1, MAX_THREADS));
             let program =
                 trace_at(NAME, line, |grid: &mut Grid| script.build(grid, &declare_constants(), threads));
-            Kernel::from_program(program?, options)
+            Kernel::from_program(program?, options, Some(device))
         })
     };
     let entry = resolve(&request).or_else(|_| resolve(&request.pinned()));

@@ -41,7 +41,6 @@ struct Lowering<'a> {
     buffers: FxHashMap<ArrayId, Vec<BufferId>>,
     registers: FxHashMap<ArrayId, Vec<place::Slot>>,
     scope: scope::Scope,
-    tiles: ExpId,
 }
 
 pub(crate) struct Lowered {
@@ -52,20 +51,35 @@ pub(crate) struct Lowered {
     pub(crate) buffers: FxHashMap<ArrayId, Vec<BufferId>>,
 }
 
-/// The kernel, for CUDA blocks of `threads`.
-pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) -> Lowered {
-    let program = plan.survey.program;
+/// The most parts that a statement of the grid distributes. An assertion takes one.
+fn most_tiles(exps: &mut Exps, stmts: &[Stmt]) -> ExpId {
+    stmts.iter().fold(exps.usize(0), |most, stmt| match stmt {
+        Stmt::Distribute { count, .. } => exps.binary(BinOp::Max, most, *count),
+        Stmt::Assert(_) => exps.with_const(BinOp::Max, most, 1),
+        _ => stmt.bodies().iter().fold(most, |most, body| {
+            let within = most_tiles(exps, body);
+            exps.binary(BinOp::Max, most, within)
+        }),
+    })
+}
+
+/// The kernel with no body yet, and its number of tiles.
+pub(crate) fn blank(
+    program: &Program,
+    mut exps: Exps,
+    [threads, team_width]: [usize; 2],
+    target: &Target,
+) -> (Kernel, ExpId) {
     let thread = exps.var_in(Ty::U32, Range::below(threads as u64));
     let [block, blocks] = [(); 2].map(|()| exps.var_in(Ty::U32, Range::below(1 << 31)));
-    let t = exps.with_const(BinOp::Rem, thread.exp(), plan.width as u64);
-    let tiles = exps.usize(0);
+    let tiles = most_tiles(&mut exps, &program.body);
     let kernel = Kernel {
         name: crate::print::identifier(&program.name),
         exps,
         signature: program.signature.clone(),
         faults: program.faults.clone(),
         threads,
-        team_width: plan.width,
+        team_width,
         resident: None,
         thread,
         block,
@@ -75,6 +89,14 @@ pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) 
         shared_bytes: 0,
         body: Vec::new(),
     };
+    (kernel, tiles)
+}
+
+/// The kernel, for CUDA blocks of `threads`.
+pub(crate) fn run(plan: &Plan, exps: Exps, threads: usize, target: &Target) -> Lowered {
+    let program = plan.survey.program;
+    let (mut kernel, tiles) = blank(program, exps, [threads, plan.width], target);
+    let t = kernel.exps.with_const(BinOp::Rem, kernel.thread.exp(), plan.width as u64);
     let mut lowering = Lowering {
         plan,
         program,
@@ -85,10 +107,9 @@ pub(crate) fn run(plan: &Plan, mut exps: Exps, threads: usize, target: &Target) 
         buffers: FxHashMap::default(),
         registers: FxHashMap::default(),
         scope: scope::Scope::default(),
-        tiles,
     };
     lowering.kernel.body = lowering.team_list(&program.body);
-    Lowered { kernel: lowering.kernel, tiles: lowering.tiles, buffers: lowering.buffers }
+    Lowered { kernel: lowering.kernel, tiles, buffers: lowering.buffers }
 }
 
 impl Lowering<'_> {
@@ -184,9 +205,6 @@ impl Lowering<'_> {
                     self.distribute(*part, count, body);
                 }
                 _ => {
-                    if matches!(stmt, Stmt::Assert(_)) && self.team.level == Level::Grid {
-                        self.tiles = self.kernel.exps.with_const(BinOp::Max, self.tiles, 1);
-                    }
                     let values = self.uniform(stmt);
                     self.control(stmt, &values, Self::team_stmts);
                 }
@@ -265,7 +283,6 @@ impl Lowering<'_> {
             (inner, workers) =
                 (Team { level: Level::Block, ..outer }, [exps.binary(BinOp::Add, first, within), all]);
             (is_whole, is_once) = (ExpId::TRUE, !self.target.loops);
-            self.tiles = exps.binary(BinOp::Max, self.tiles, count);
         } else {
             let width = outer.width.min(WARP_SIZE);
             let (warp, warps) =

@@ -1,7 +1,7 @@
-//! Keeps cubins, in memory and on disk, so that NVRTC compiles each kernel once.
+//! Keeps cubins and their CUDA C, in memory and on disk, so that each kernel is compiled once.
 //!
-//! An entry is named by a hash of all that decides the cubin. Its file starts with a hash of that
-//! name and the cubin, and appears whole, by a rename. Whatever goes wrong on the disk is a miss.
+//! An entry is named by a hash of all that decides its contents. Its file starts with a hash of that
+//! name and the contents, and appears whole, by a rename. Whatever goes wrong on the disk is a miss.
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
@@ -35,6 +35,12 @@ static CACHE: LazyLock<Cache> = LazyLock::new(|| {
 pub fn cubin(source: &str, capability: (u32, u32), fast_math: bool) -> Result<Arc<[u8]>> {
     let key = key(source, &nvrtc::options(capability, fast_math), nvrtc::version()?);
     CACHE.get(key, || nvrtc::compile(source, capability, fast_math))
+}
+
+/// What `compile` makes of the program that `identity` describes, from the cache if it is there.
+pub fn summary(identity: &[u64], compile: impl FnOnce() -> Result<String>) -> Result<String> {
+    let key = Sha256::new().chain_update("program\n").chain_update(bytemuck::cast_slice(identity)).finalize();
+    Ok(String::from_utf8_lossy(&CACHE.get(key.into(), || compile().map(String::into_bytes))?).into_owned())
 }
 
 /// The options name the architecture.

@@ -22,7 +22,7 @@ pub struct Example {
 
 impl Example {
     pub fn source(&self) -> Source<'_> {
-        Source { kernel: &self.kernel, cuda: &self.cuda, fast_math: false }
+        Source { kernel: &self.kernel, cuda: &self.cuda, can_fail: self.kernel.can_fail(), fast_math: false }
     }
 
     /// `out[i] = a[i] + b[i] + k`.

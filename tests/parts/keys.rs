@@ -29,6 +29,22 @@ fn runs_are_reduced_and_scanned_in_order() -> Result<()> {
 }
 
 #[test]
+fn the_keys_and_their_results_zip_in_a_capture_but_strangers_name_their_line() -> Result<()> {
+    let gpu = gpu();
+    let x = gpu.upload(&[1u32, 1, 2, 9, 2, 3])?;
+    let (graph, totals) = gpu.capture(|| {
+        let (keys, sums) = x.reduce_by_key(&x, |a, b| a + b)?;
+        (&keys + &sums).eval()
+    })?;
+    graph.launch()?;
+    assert_eq!(totals.to_vec()?, [3, 4, 18, 4, 6]);
+    let (line, strangers) = (line!(), gpu.capture(|| (&x.dedup()? + &x.dedup()?).eval()).map(drop));
+    let error = assert_error(strangers, ErrorKind::Argument, "a length that is on the device");
+    assert_eq!(error.line().map(|found| found.line()), Some(line));
+    Ok(())
+}
+
+#[test]
 fn a_length_on_the_device_ends_the_last_run() -> Result<()> {
     let gpu = gpu();
     let x = prefix(&gpu, &[2u32, 2, 5, 5, 5, 9], 4)?;

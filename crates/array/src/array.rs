@@ -87,7 +87,9 @@ impl<T: Element> Array<T> {
     /// if a check failed.
     #[inline]
     pub fn try_len(&self) -> Result<usize> {
-        self.count.as_ref().map_or(Ok(self.capacity()), |count| Ok(count.get()?.min(self.capacity())))
+        self.count
+            .as_ref()
+            .map_or(Ok(self.capacity()), |count| Ok(count.fetch(Region::read_len)?.min(self.capacity())))
     }
 
     /// Whether [`len`](Array::len) is 0.

@@ -67,6 +67,14 @@ impl<T: Element> Counted<T> {
     pub fn into_array(self) -> Result<Array<T>> {
         self.0.with_len_on_device(self.1.into_scalar()?)
     }
+
+    /// Both arrays, where the kernel gave them the same length. They share it, so they zip with no wait.
+    #[doc(hidden)]
+    pub fn into_arrays<U: Element>(self, Counted(mut other, _): Counted<U>) -> Result<(Array<T>, Array<U>)> {
+        let own = self.into_array()?;
+        other.count.clone_from(&own.count);
+        Ok((own, other))
+    }
 }
 
 impl<T: Element> Results for Counted<T> {

@@ -13,6 +13,8 @@ use crate::ledger::Status;
 use crate::queue::Job;
 use crate::{Device, pending};
 
+const WAITING_FOR_LEN: &str = "wait for a length that is on the device";
+
 /// Part of a [`Buffer`](crate::Buffer) or of a cudarc slice.
 ///
 /// It can be written as well as read. The device's queue orders every use, and refuses work that
@@ -128,6 +130,14 @@ impl<'a> Region<'a> {
         self.download(into, Reports::Own)
     }
 
+    /// [`read`](Region::read), of an array's length. The user wrote no read, so a capture's error explains it.
+    pub fn read_len(self, into: &mut [u8]) -> Result<()> {
+        let help = "`len`, `slice`, `resize`, copies and zipping with another array need the number: \
+                    do those before the capture, or after it";
+        drop(self.device().running_queue(WAITING_FOR_LEN).map_err(|error| error.help(help))?);
+        self.read(into)
+    }
+
     /// Like [`read`](Region::read), for a caller that cannot return the error. It leaves every failure
     /// to be reported by a later wait, and makes a capture fail.
     pub fn peek(self, into: &mut [u8]) -> Result<()> {
@@ -141,7 +151,7 @@ impl<'a> Region<'a> {
         let mut queue = match reports {
             Reports::Any | Reports::Own => device.settled_queue("read an array")?,
             Reports::Nothing => {
-                device.settled_queue("wait for a length").inspect_err(|error| device.spoil_capture(error))?
+                device.settled_queue(WAITING_FOR_LEN).inspect_err(|error| device.spoil_capture(error))?
             }
         };
         let failure = self.memory().map(|memory| memory.state.lock().written().map(Status::failure));

@@ -116,7 +116,7 @@ fn reduce<I: Integer, K: Element, V: Element>(
             );
             (keys.0, values.0)
         })?;
-    Ok((keys.into_array()?, values.into_array()?))
+    keys.into_arrays(values)
 }
 
 /// Each thread searches for one offset, and checks a share of the keys.

@@ -270,7 +270,14 @@ impl<'a, T: Element, K: Hash, C: Closures, A> Call<'a, T, K, C, A> {
         } = self;
         let result = input.node?;
         let mut plan = Plan::default();
-        plan.start(&result, if keeps_len_on_device { input.len } else { Len::known(input.len.get()?) })?;
+        plan.start(
+            &result,
+            if keeps_len_on_device {
+                input.len
+            } else {
+                Len::known(input.len.get().map_err(|error| error.of_call(line))?)
+            },
+        )?;
         if target.is_some_and(|target| !plan.update(target)) {
             return Ok(None);
         }

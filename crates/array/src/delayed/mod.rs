@@ -264,7 +264,8 @@ fn declare_scalar<V: Value>() -> V {
 
 /// It waits for a length that is on the device.
 fn common_len(left: Len<'_>, right: Len<'_>, line: SourceLine) -> Result<usize> {
-    let (left, right) = (left.get()?, right.get()?);
+    let get = |len: Len<'_>| len.get().map_err(|error| error.of_call(line));
+    let (left, right) = (get(left)?, get(right)?);
     if left != right {
         let error =
             Error::new(ErrorKind::Argument, format!("cannot combine arrays of {left} and {right} elements"));

@@ -73,7 +73,7 @@ impl Len<'_> {
     /// It waits if the length is on the device.
     #[inline]
     pub(super) fn get(self) -> Result<usize> {
-        self.count.map_or(Ok(self.capacity), |count| Ok(count.get()?.min(self.capacity)))
+        self.count.map_or(Ok(self.capacity), |count| Ok(count.fetch(Region::read_len)?.min(self.capacity)))
     }
 
     /// Whether the two are seen to be equal, with no wait.

@@ -132,7 +132,8 @@ fn escaped(what: &str) -> Error {
 
 fn unknown_at_launch(program: &Program) -> Error {
     Error::build(program.line, "the number of blocks depends on the contents of an array").help(
-        "a length at the level of the grid may depend only on the lengths and scalars that the kernel is given",
+        "a length at the level of the grid may depend only on the lengths and scalars that the kernel is given; \
+         `for_each` also takes an array that a last `take` has cut to any length",
     )
 }
 

@@ -23,6 +23,20 @@ fn gpu_reductions_go_past_32_bits() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn gpu_a_reduction_keeps_its_order_and_its_bits_around_each_number_of_blocks() -> Result<()> {
+    let gpu = cuda();
+    let room = gpu.from_fn(70_000_000, |i| i.cast::<f32>().sin()).eval()?;
+    for len in [4096 * 4096, 4100 * 4096 + 1, 30_000_001, 4 * 4096 * 4096 + 5] {
+        let steps = gpu.from_fn(len, |i| (3u32, i.cast::<u32>())).reduce(compose_exp)?;
+        assert_eq!(Some(steps.get()?), (0..len as u32).map(|i| (3, i)).reduce(compose));
+        let kept = room.compress(gpu.from_fn(room.len(), |i| i.lt(len)))?;
+        assert_eq!(kept.sum()?.get()?.to_bits(), room.slice(..len)?.sum()?.get()?.to_bits(), "{len}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn gpu_a_scan_goes_past_32_bits() -> Result<()> {
     let gpu = cuda();
     // The period is odd, so an index that wraps would show.

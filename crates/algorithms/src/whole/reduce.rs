@@ -15,31 +15,43 @@ use crate::team::reduce::{End, Reducer, unless_empty};
 use crate::team::tile_len;
 
 /// About as many blocks as a large GPU holds. It shapes the tree, so it is the same on every device.
-const MAX_PARTS: usize = 1024;
+/// Up to this many tiles, each has a block. A longer array gets a block for every few, up to the most.
+/// Those are more than can be resident, so a processor that is slow to start is given fewer.
+const FEW_PARTS: usize = 1024;
+const TILES_IN_A_PART: usize = 4;
+const MAX_PARTS: usize = 4096;
 
-/// How an array is spread over blocks.
+/// How many blocks an array can need.
 #[derive(Clone, Copy, Hash, PartialEq, Eq)]
-enum Spread {
-    OneBlock,
-    /// Wide blocks, since the time that one takes matters most.
-    Wide,
-    /// Narrow ones, so that all are resident at once and none is left to run alone at the end.
-    Narrow,
+struct Spread {
+    most_parts: usize,
+    width: usize,
 }
 
 impl Spread {
+    fn tiles<T: Element>(xs: &Delayed<'_, T>) -> usize {
+        xs.capacity().div_ceil(tile_len::<Block, (Exp<usize>, T::Traced)>())
+    }
+
     fn of<T: Element>(xs: &Delayed<'_, T>) -> Self {
-        let tiles = xs.capacity().div_ceil(tile_len::<Block, (Exp<usize>, T::Traced)>());
-        match tiles {
-            ..=2 => Self::OneBlock,
-            _ if tiles > MAX_PARTS && size_of::<T>() <= size_of::<u32>() => Self::Narrow,
-            _ => Self::Wide,
+        let most_parts = match Self::tiles(xs) {
+            ..=2 => 1,
+            tiles if tiles <= FEW_PARTS * TILES_IN_A_PART => FEW_PARTS,
+            _ => MAX_PARTS,
+        };
+        Self { most_parts, width: 256 }
+    }
+
+    /// Pairs with an index are dear to combine between threads, so those of a long array get few threads and
+    /// few blocks. No result depends on it.
+    fn of_positions<T: Element>(xs: &Delayed<'_, T>) -> Self {
+        match Self::tiles(xs) > FEW_PARTS && size_of::<T>() <= size_of::<u32>() {
+            true => Self::NARROW,
+            false => Self::of(xs),
         }
     }
 
-    fn options(self) -> Options {
-        Options::new().width(if self == Self::Narrow { 128 } else { 256 })
-    }
+    const NARROW: Self = Self { most_parts: FEW_PARTS, width: 128 };
 }
 
 /// Reductions of an array, a view or a delayed expression. Each is one launch, and leaves its result
@@ -63,7 +75,7 @@ pub trait Reductions<'a>: IntoDelayed<'a> {
         f: impl FnOnce(Traced<Self::Element>, Traced<Self::Element>) -> Traced<Self::Element>,
     ) -> Result<Scalar<Self::Element>> {
         let (xs, f) = (not_empty(self.delayed())?, Binary::new(f)?);
-        run(xs, "reduce", (), &f, |input, f, spread| {
+        run(xs, ("reduce", ()), Spread::of, &f, |input, f, spread| {
             on_grid(input, spread, Reducer::new(f), |x| checked(input, x))
         })
     }
@@ -136,7 +148,7 @@ impl<'a, X: IntoDelayed<'a>> Reductions<'a> for X {}
 
 #[track_caller]
 fn sum<T: Number>(xs: Delayed<'_, T>) -> Result<Scalar<T>> {
-    run(xs, "sum", (), (), |input, (), spread| {
+    run(xs, ("sum", ()), Spread::of, (), |input, (), spread| {
         let finish = |sum: Exp<T::Sum>| input.xs.len().eq(0).select(T::ZERO, sum.cast::<T>());
         on_grid(input.map(|xs| xs.map(Exp::cast)), spread, Reducer::sum(), finish)
     })
@@ -145,7 +157,7 @@ fn sum<T: Number>(xs: Delayed<'_, T>) -> Result<Scalar<T>> {
 /// `unanimous` is the result unless some vote differs from it.
 #[track_caller]
 fn vote(votes: Delayed<'_, bool>, unanimous: bool) -> Result<Scalar<bool>> {
-    run(votes, "vote", unanimous, (), |input, (), spread| {
+    run(votes, ("vote", unanimous), Spread::of, (), |input, (), spread| {
         let dissent = input.map(|votes| votes.map(move |vote| vote.ne(unanimous).cast::<u32>()));
         on_grid(dissent, spread, End::Greatest.values(), |any| any.ne(0).ne(unanimous))
     })
@@ -156,7 +168,7 @@ fn extreme<T: Number>(xs: Delayed<'_, T>, end: End) -> Result<Scalar<T>> {
     if T::IS_FLOAT {
         return position(xs, end, |_, extreme| extreme);
     }
-    run(not_empty(xs)?, "extreme", end, (), |input, (), spread| {
+    run(not_empty(xs)?, ("extreme", end), Spread::of, (), |input, (), spread| {
         on_grid(input, spread, end.values(), |x| checked(input, x))
     })
 }
@@ -174,13 +186,12 @@ fn position<T: Number, R: Value, F: FnOnce(Exp<usize>, Exp<T>) -> R + 'static>(
         pick: impl FnOnce(Exp<usize>, Exp<T>) -> R,
     ) -> Push<Grid, R> {
         let pairs = input.map(|xs| xs.enumerate().map(|(i, x)| (i.cast::<I>(), x)));
-        // Pairs are dear to combine between threads, so each takes twice as many. No result depends on it.
-        let size = tile_len::<Block, (Exp<I>, Exp<T>)>() * if spread == Spread::Narrow { 2 } else { 1 };
+        let size = tile_len::<Block, (Exp<I>, Exp<T>)>() * if spread == Spread::NARROW { 2 } else { 1 };
         by_tiles(pairs, spread, size, end.positions(), |(index, x)| checked(input, pick(index.cast(), x)))
     }
     let is_short = u32::try_from(xs.capacity()).is_ok();
     let key = (end, is_short, std::any::TypeId::of::<F>());
-    run(not_empty(xs)?, "position", key, (), |input, (), spread| match is_short {
+    run(not_empty(xs)?, ("position", key), Spread::of_positions, (), |input, (), spread| match is_short {
         true => indexed_by::<u32, T, R>((input, spread), end, pick),
         false => indexed_by::<usize, T, R>((input, spread), end, pick),
     })
@@ -209,14 +220,13 @@ fn checked<V: Value>(input: Input<impl Value>, value: V) -> V {
 #[track_caller]
 fn run<T: Element, R: Value, C: Closures>(
     xs: Delayed<'_, T>,
-    name: &'static str,
-    key: impl Hash,
+    (name, key): (&'static str, impl Hash),
+    spread_of: fn(&Delayed<'_, T>) -> Spread,
     closures: C,
     build: impl FnOnce(Input<T::Traced>, C::Functions, Spread) -> Push<Grid, R>,
 ) -> Result<Scalar<R::Host>> {
-    let spread = Spread::of(&xs);
-    let may_be_empty = xs.has_len_on_device();
-    let call = xs.call(name, (key, spread)).options(spread.options()).keep_len_on_device();
+    let (spread, may_be_empty) = (spread_of(&xs), xs.has_len_on_device());
+    let call = xs.call(name, (key, spread)).options(Options::new().width(spread.width)).keep_len_on_device();
     let call = if may_be_empty { call.blame_caller() } else { call };
     call.closures(closures).run(|_, input, functions, ()| build(input, functions, spread))?.into_scalar()
 }
@@ -238,21 +248,22 @@ fn by_tiles<T: Value, R: Value>(
     finish: impl FnOnce(T) -> R,
 ) -> Push<Grid, R> {
     // Two tiles are combined alike by one block and by two.
-    if spread == Spread::OneBlock {
+    if spread.most_parts == 1 {
         return Push::one_block(|b| finish(reducer.over_tiles(b, xs, tile_len::<Block, T>())));
     }
     let reducer = Rc::new(reducer);
     // The last block holds all the results, so they must fit a tile.
-    let most = MAX_PARTS.min(size);
-    let parts = Pull::range(Bounded::new(capacity.div_ceil(size), most));
-    parts.per_block_then(
-        |b, part| reducer.over_tiles(b, stretch(xs, size, most, part), size),
-        |b, results| finish(reducer.over(b, results.take(Bounded::new(xs.len().div_ceil(size), most)))),
+    let most = spread.most_parts.min(size);
+    let limit = |len: Exp<usize>| (len.div_ceil(size) / TILES_IN_A_PART).max(FEW_PARTS).min(most);
+    let parts = |len: Exp<usize>| Bounded::new(len.div_ceil(size).min(limit(len)), most);
+    Pull::range(parts(capacity)).per_block_then(
+        |b, part| reducer.over_tiles(b, stretch(xs, size, limit(xs.len()), part), size),
+        |b, results| finish(reducer.over(b, results.take(parts(xs.len())))),
     )
 }
 
 /// One tile for each part, or an even share of the tiles if there are too many for that.
-fn stretch<T: Value>(xs: DynPull<T>, size: usize, parts: usize, part: Exp<usize>) -> DynPull<T> {
+fn stretch<T: Value>(xs: DynPull<T>, size: usize, parts: Exp<usize>, part: Exp<usize>) -> DynPull<T> {
     let start = |part: Exp<usize>| part * xs.len().div_ceil(size).max(parts) / parts * size;
     xs.take(start(part + 1)).skip(start(part))
 }

@@ -15,7 +15,7 @@ pub use pipeline::Pipeline;
 use crate::{Kernel, Results};
 
 /// Up to this size, a slice is done in about the time that it takes to set up a pipeline's lanes.
-const MOST_BYTES_AT_ONCE: usize = 32 << 20;
+const MOST_BYTES_AT_ONCE: usize = 96 << 20;
 
 /// Calls that copy from the host, run, and copy back. They wait for what they bring back.
 pub trait HostData {

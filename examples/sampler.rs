@@ -27,9 +27,13 @@ pub struct Pick {
 }
 
 const RANKS: usize = 1 << 16;
+const BANDS: usize = 4;
 /// The ranks that one block counts, in 64 KiB of shared memory.
-const BAND: usize = RANKS / 4;
+const BAND: usize = RANKS / BANDS;
 const WIDTH: usize = 1024;
+const TILE: usize = 16 * WIDTH;
+/// A few rows are cut into shares, so that about this many blocks count them.
+const BUSY_BLOCKS: usize = 64;
 /// The weight of the likeliest token. Integer weights add up exactly, so their running sums can be searched.
 const FULL_WEIGHT: f32 = (1u32 << 31) as f32;
 
@@ -83,17 +87,22 @@ impl Running {
     }
 }
 
-/// How many logits of a row have each rank of a band.
-fn count_band(b: &mut Block, row: Pull<Exp<bf16>>, band: Exp<usize>) -> Pull<Exp<u32>> {
+/// How many logits have each rank of a band, in one of a row's `shares`.
+fn count_band(b: &mut Block, row: Pull<Exp<bf16>>, [band, share, shares]: [Exp<usize>; 3]) -> Pull<Exp<u32>> {
     let counts = b.shared(Pull::repeat_n(0u32, BAND));
-    let tiles = row.chunks_padded(32 * WIDTH, bf16::NEG_INFINITY);
-    b.for_range(tiles.len(), |b, number| {
-        let tile = b.compute(tiles.at(number));
-        b.for_each(tile.len(), |t, i| {
-            let rank = rank_of(tile.at(i)).cast::<usize>();
-            t.when((rank / BAND).eq(band), |t| _ = counts.fetch_add(t, rank % BAND, 1));
-        });
-    });
+    let tiles = row.chunks_padded(TILE, bf16::NEG_INFINITY);
+    _ = b.iterate_while(
+        share,
+        |number| number.lt(tiles.len()),
+        |b, number| {
+            let tile = b.compute(tiles.at(number));
+            b.for_each(tile.len(), |t, i| {
+                let rank = rank_of(tile.at(i)).cast::<usize>();
+                t.when((rank / BAND).eq(band), |t| _ = counts.fetch_add(t, rank % BAND, 1));
+            });
+            number + shares
+        },
+    );
     counts.snapshot(b)
 }
 
@@ -133,7 +142,8 @@ fn pick(
     let nucleus = tokens.before(b, rank) + count;
     let (rank, (nth, _)) = fewest(b, share(kept, chance).cast::<u64>() + 1);
 
-    let equals = row.map(move |logit| rank_of(logit).eq(rank.cast::<u32>()).cast());
+    let wanted = b.var(logit_of(rank)).get(b);
+    let equals = row.map(move |logit| logit.cast::<f32>().eq(wanted).cast());
     let equals = Running::new(b, equals, |_| false.into());
     PickExp { token: equals.reach(b, nth).0.cast(), nucleus: nucleus.cast() }
 }
@@ -144,18 +154,27 @@ type Logits = DynPull<Exp<bf16>>;
 #[expect(clippy::type_complexity, reason = "a kernel's type lists its parameters")]
 pub struct Sampler {
     vocabulary: usize,
-    count: Kernel<Logits, Array<u32>>,
+    count: Kernel<(Logits, GlobalMut<Exp<u32>>, Exp<usize>), ()>,
     pick: Kernel<(Logits, DynPull<Exp<u32>>, DynPull<SettingsExp>, DrawExp), Array<Pick>>,
 }
 
 impl Sampler {
     pub fn new(vocabulary: usize) -> Result<Self> {
-        let (options, bands) = (Options::new().width(WIDTH), RANKS / BAND);
-        let count = Kernel::with_options("count", options, |logits: Logits| {
-            let jobs =
-                logits.chunks_exact(vocabulary).map(move |row| Pull::range(bands).map(move |band| (row, band)));
-            jobs.flatten().per_block(|b, (row, band)| count_band(b, row, band))
-        })?;
+        let options = Options::new().width(WIDTH);
+        let count = Kernel::with_options(
+            "count",
+            options,
+            |grid: &mut Grid, logits: Logits, totals: GlobalMut<Exp<u32>>, shares: Exp<usize>| {
+                let (rows, shares) = (logits.chunks_exact(vocabulary), shares.clamp(1, BUSY_BLOCKS));
+                grid.distribute(rows.len() * BANDS * shares, |b, job| {
+                    let (band, share) = (job / shares, job % shares);
+                    let counts = count_band(b, rows.at(band / BANDS), [band % BANDS, share, shares]);
+                    b.for_each(BAND, |t, i| {
+                        t.when(counts.at(i).ne(0), |t| _ = totals.fetch_add(t, band * BAND + i, counts.at(i)))
+                    });
+                });
+            },
+        )?;
         let pick = Kernel::with_options(
             "pick",
             options,
@@ -170,7 +189,7 @@ impl Sampler {
         Ok(Self { vocabulary, count, pick })
     }
 
-    /// A token for each row. It is three launches, and does not wait.
+    /// A token for each row. It is four launches, and does not wait.
     pub fn sample(
         &self,
         logits: View<bf16>,
@@ -183,7 +202,10 @@ impl Sampler {
             return Err(obsidian_gpu::Error::new(ErrorKind::Argument, message));
         }
         let (gpu, draw) = (logits.device(), rng.draw()?);
-        gpu.run(&self.pick, (logits, &gpu.run(&self.count, logits)?, settings, &draw))
+        let mut counts = gpu.full(settings.len() * RANKS, 0u32)?;
+        let shares = (BUSY_BLOCKS / BANDS / settings.len().max(1)).min(self.vocabulary.div_ceil(TILE));
+        gpu.run(&self.count, (logits, &mut counts, shares))?;
+        gpu.run(&self.pick, (logits, &counts, settings, &draw))
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::mem::take;
+use std::panic::Location;
 
 use obsidian_ir::tree::{self, Array, ArrayId, Place, Program, Stmt, Storage};
 use obsidian_ir::{
@@ -44,6 +45,9 @@ impl Position {
 pub struct Slot {
     array: ArrayId,
     len: Exp<usize>,
+    /// The run's own index, if there is an element for each. It needs no check, which is most of a short
+    /// script's tracing.
+    own_index: Option<ExpId>,
 }
 
 /// A number that differs between any two kernels, closures or scripts that are traced.
@@ -61,9 +65,9 @@ fn any_length() -> Exp<usize> {
 }
 
 impl Slot {
-    /// The launch passes the array, and its length too unless that is `count`.
-    pub fn new<T: Value>(count: Option<Exp<usize>>, line: SourceLine) -> Self {
-        let len = count.unwrap_or_else(any_length);
+    /// The launch passes the array, and its length too unless it has an element for each `position`.
+    pub fn new<T: Value>(position: Option<Position>, line: SourceLine) -> Self {
+        let len = position.map_or_else(any_length, |position| position.count);
         let param = ArrayParam { role: Role::Input, element: T::Host::record(), len: len.id() };
         let fields = param.element.types();
         let array = builder::with(|builder| {
@@ -72,14 +76,18 @@ impl Slot {
             let storage = Storage::Param(params.len() - 1);
             builder.array(storage, fields, line)
         });
-        Self { array, len }
+        Self { array, len, own_index: position.map(|position| position.index.id()) }
     }
 
     /// The element as it is now. As with a pull array, a bad index counts only if the value is taken.
     pub fn at<T: Value>(self, index: Exp<usize>, line: SourceLine) -> T {
         expect::<Thread>();
+        let value = load::<T>(Place { array: self.array, index: index.id(), line: Some(line) });
+        if self.own_index == Some(index.id()) {
+            return value;
+        }
         let in_range = builder::condition(index.lt(self.len), FaultKind::OutOfRange, [index, self.len], line);
-        let fields = ids(load::<T>(Place { array: self.array, index: index.id(), line: Some(line) }));
+        let fields = ids(value);
         from_fields(|field, _| {
             builder::exps(|exps| exps.add(Node::Check { condition: in_range, value: fields[field] }))
         })
@@ -88,7 +96,12 @@ impl Slot {
     /// Changes an element.
     #[track_caller]
     pub fn set<T: Value>(self, index: Exp<usize>, value: T) {
-        self.mutable::<T>().store(&mut Thread::new(), index, value);
+        if self.own_index != Some(index.id()) {
+            return self.mutable::<T>().store(&mut Thread::new(), index, value);
+        }
+        expect::<Thread>();
+        let to = Place { array: self.array, index: index.id(), line: Some(Location::caller()) };
+        builder::emit(Stmt::Write { to, values: ids(value).into_vec() });
     }
 
     /// The array, which the script must not write.

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::panic::Location;
 
 use obsidian_ir::{Error, Result, SourceLine};
-use obsidian_lang::script::{self, Slot};
+use obsidian_lang::script::{self, Position, Slot};
 use obsidian_lang::{Element, Exp, IntoValue, fusion};
 use obsidian_runtime::{Device, Held, Pending, Region};
 
@@ -40,7 +40,8 @@ impl Captured {
 struct Captures {
     /// That of the script. A closure that is traced within it has another.
     generation: u64,
-    count: (usize, Exp<usize>),
+    count: usize,
+    position: Position,
     arrays: Vec<Captured>,
     pending: Pending,
 }
@@ -50,7 +51,7 @@ thread_local! {
 }
 
 /// Runs the closure of the script that is being recorded, and returns the arrays that it uses.
-pub(super) fn collect(count: usize, traced_count: Exp<usize>, f: impl FnOnce()) -> Vec<Captured> {
+pub(super) fn collect(count: usize, position: Position, f: impl FnOnce()) -> Vec<Captured> {
     /// Puts back those of an enclosing call, even if the user's closure panics.
     struct Enclosing(Option<Captures>);
     impl Drop for Enclosing {
@@ -60,7 +61,8 @@ pub(super) fn collect(count: usize, traced_count: Exp<usize>, f: impl FnOnce()) 
     }
     let captures = Captures {
         generation: script::generation(),
-        count: (count, traced_count),
+        count,
+        position,
         arrays: Vec::new(),
         pending: Pending::begin(),
     };
@@ -107,13 +109,16 @@ fn capture<'a, T: Element>(
         if let Some(known) = captures.arrays.iter().find(|known| known.identity == identity) {
             return Ok(known.slot);
         }
-        let (source, (count, traced_count)) = (source(view.region)?, captures.count);
-        let own_len = Some(view.len()).filter(|&len| len != count);
-        let slot = Slot::new::<T::Traced>(own_len.is_none().then_some(traced_count), line);
+        let source = source(view.region)?;
+        let own_len = Some(view.len()).filter(|&len| len != captures.count);
+        let slot = Slot::new::<T::Traced>(own_len.is_none().then_some(captures.position), line);
         captures.arrays.push(Captured { identity, source, slot, own_len });
         Ok(slot)
     });
-    slot.unwrap_or_else(|error| Slot::new::<T::Traced>(Some(fusion::refuse(error)), line))
+    slot.unwrap_or_else(|error| {
+        _ = fusion::refuse::<Exp<usize>>(error);
+        Slot::new::<T::Traced>(None, line)
+    })
 }
 
 fn misplaced(device: &Device, line: SourceLine) -> Error {

@@ -130,7 +130,7 @@ impl Inline for Device {
         let (script, (captured, worker)) = Script::record(line, |thread, position| {
             let mut worker =
                 Worker { thread, position, threads, is_shape_seen: false.into(), lent: Vec::new() };
-            (captures::collect(count, position.count, || f(&mut worker, position.index)), worker)
+            (captures::collect(count, position, || f(&mut worker, position.index)), worker)
         })?;
         let mut launch = Launch::default();
         launch.scalars.push(count as u64);

@@ -10,7 +10,7 @@ use obsidian_gpu::{Device, Knob};
 use crate::cells::{CELLS, Work};
 use crate::draw::Draw;
 use crate::timing::{FINAL_BATCHES, time};
-use crate::{rows, sorts};
+use crate::{arrays, rows, sorts};
 
 /// A choice must beat the value in use by this factor, so that noise does not change the table.
 const MARGIN: f64 = 1.005;
@@ -18,7 +18,7 @@ const MARGIN: f64 = 1.005;
 /// The cells that a knob is judged by.
 fn cells(knob: Knob) -> &'static [&'static str] {
     match knob {
-        Knob::LagKib => &["scan 131072", "scan 0..20", "scan 0..2000"],
+        Knob::LagKib => &["scan 2^28", "filter 2^28", "scan 131072", "scan 0..20", "scan 0..2000"],
         Knob::ReduceWords => &["sum 1000", "sum 4096", "sum 131072"],
         Knob::ScanWords => &["scan 1000", "scan 4096", "scan 131072"],
         Knob::SplitWays => &["sort_u32 2^20", "sort_u32 2^28"],
@@ -48,7 +48,8 @@ fn best_choice(gpu: &Device, draw: Draw, knob: Knob) -> Result<usize> {
         let mut call = match work(name)? {
             Work::Parts(case) => rows::rehearsal(gpu, draw, &mut floats, case)?,
             Work::Sorts(case) => sorts::rehearsal(gpu, draw, case)?,
-            Work::Tiles(_) | Work::Array(_) | Work::Rest(_) | Work::Operation(_) => {
+            Work::Array(case) => arrays::rehearsal(gpu, draw, case)?,
+            Work::Tiles(_) | Work::Rest(_) | Work::Operation(_) => {
                 anyhow::bail!("the cell {name} cannot be timed alone")
             }
         };

@@ -7,6 +7,7 @@ use obsidian_gpu::{Array, Device, DeviceExt};
 use super::cases::{Case, Job};
 use super::ours::{self, Output};
 use super::reference::{self, Found};
+use crate::draw::Draw;
 use crate::memory::{Pinned, overwrite, poison};
 use crate::peers::Peer;
 use crate::record::{Duel, Times};
@@ -49,6 +50,14 @@ struct Harness<'a> {
     /// Where the peers write.
     theirs: Array<u32>,
     staging: &'a mut Pinned,
+}
+
+/// Our side of a cell alone, to be called again and again.
+pub fn rehearsal(gpu: &Device, draw: Draw, case: &Case) -> Result<Box<dyn FnMut() -> Result<()>>> {
+    let mut input = vec![0.0; draw.count(case.round_len())];
+    case.keys.fill(draw, &mut input);
+    let (job, x) = (case.job, gpu.upload(&input)?);
+    Ok(Box::new(move || Ok(ours::call(job, &x, None).map(drop)?)))
 }
 
 pub fn measure(bench: &mut Bench, data: &mut Data, case: &Case) -> Result<Measured> {

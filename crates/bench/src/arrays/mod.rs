@@ -8,4 +8,4 @@ pub mod reference;
 
 pub use cases::{Case, LOG_LENS, MEAN_BAR, cells};
 pub use keys::Keys;
-pub use measure::{Data, measure};
+pub use measure::{Data, measure, rehearsal};

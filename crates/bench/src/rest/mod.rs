@@ -59,6 +59,7 @@ const JOBS: &[Row] = &[
     ("warm_operator", overheads::operator, &[(10, EVEN)]),
     ("warm_closure", overheads::closure, &[(10, EVEN)]),
     ("warm_on_gpu", overheads::on_gpu, &[(10, EVEN)]),
+    ("warm_row_program", overheads::row_program, &[(10, None)]),
     ("build_bitonic", overheads::build_bitonic, &[(10, EVEN)]),
     ("simulated_sum", overheads::simulated_sum, &[(20, EVEN)]),
     ("first_sum", first_calls::cold::<0>, &[(first_calls::LOG_LEN, EVEN)]),

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use obsidian_bench::sort::bitonic_pull;
 use obsidian_gpu::cudarc::driver::{LaunchConfig, PushKernelArg};
 use obsidian_gpu::cudarc::nvrtc::Ptx;
-use obsidian_gpu::prelude::{Array, Device, DeviceExt, DynPull, Exp, Inline, IntoDelayed, Kernel, Reductions};
+use obsidian_gpu::prelude::{
+    Array, Collectives, Device, DeviceExt, DynPull, Exp, Inline, IntoDelayed, Kernel, Parts, Reductions,
+};
 
 use super::{Data, against_limit, check, check_sum, clocked, duel, medians};
 use crate::record::Duel;
@@ -33,6 +35,15 @@ pub fn closure(gpu: &Device, data: &mut Data, len: usize) -> Result<Duel> {
 
 pub fn on_gpu(gpu: &Device, data: &mut Data, len: usize) -> Result<Duel> {
     over_bare_launch(gpu, &data.floats(len), 2.0, &|_, x, y| gpu.for_each(len, |_, i| y.set(i, x.at(i) * 2.0)))
+}
+
+pub fn row_program(gpu: &Device, data: &mut Data, len: usize) -> Result<Duel> {
+    over_bare_launch(gpu, &data.floats(len), 0.0, &|_, x, y| {
+        x.rows(len).per_block_into(y, |b, row| {
+            let (least, most) = (b.min(row), b.max(row));
+            row.map(move |x| x.clamp(least, most) * 2.0)
+        })
+    })
 }
 
 /// The peer launches the same kernel from cudarc, on raw addresses, and is given `allowed_us` more.

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use num_rational::BigRational;
 use obsidian_gpu::prelude::*;
-use obsidian_gpu::{Error, ErrorKind};
+use obsidian_gpu::{Error, ErrorKind, Knob};
 use rand::distr::{Distribution, StandardUniform};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -13,11 +13,15 @@ pub fn gpu() -> Device {
     Device::auto().unwrap()
 }
 
-/// The device, and beside a simulator two more whose blocks run in other orders.
+/// The device under test, and others whose blocks summarise ahead. Simulators also get other seeds.
 pub fn schedules() -> Vec<Device> {
     let gpu = gpu();
-    let seeds = if gpu.is_simulator() { 101..103 } else { 0..0 };
-    seeds.map(Device::simulator_with_seed).chain([gpu]).collect()
+    let others = match gpu.is_simulator() {
+        true => Vec::from_iter((101..103).map(Device::simulator_with_seed)),
+        false => vec![self::gpu()],
+    };
+    others.iter().for_each(|other| Knob::LagKib.set(other, 48).unwrap());
+    [vec![gpu], others].concat()
 }
 
 pub fn rng(seed: usize) -> ChaCha8Rng {

@@ -49,9 +49,12 @@ macro_rules! knobs {
 }
 
 knobs! {
-    /// How far ahead of its own tile a block of a scan summarises, in KiB for each processor. That much
-    /// must stay in the cache, which is large where shared memory is.
-    LagKib: [0, 24, 48, 72, 96], |info| if info.max_shared_bytes >= 160 << 10 { 48 } else { 24 };
+    /// How far ahead of its own tile a block of a whole array's scan or filter summarises, in KiB for each
+    /// processor. That spares it a wait, but what drops out of the cache meanwhile is read twice. So it pays
+    /// only where memory is very fast.
+    LagKib: [0, 12, 24, 48, 72], |_| 0;
+    /// The same, in a scan of rows or segments. The cache is large where shared memory is.
+    PartLagKib: [0, 12, 24, 48, 72], |info| if info.max_shared_bytes >= 160 << 10 { 24 } else { 12 };
     /// The 32-bit words that a thread takes of a long row, in a reduction.
     ReduceWords: [16, 32, 64], |_| 32;
     /// The same, in a scan.
@@ -80,7 +83,7 @@ impl Knob {
         let setting = self.setting(device);
         setting.load(Relaxed).checked_sub(1).unwrap_or_else(|| {
             let info = device.info();
-            let value = self.listed(include_str!("tuning.txt"), info.capability).unwrap_or(self.estimate(info));
+            let value = self.listed(include_str!("tuning.txt"), &info.name).unwrap_or(self.estimate(info));
             setting.compare_exchange(0, value + 1, Relaxed, Relaxed).map_or_else(|set| set - 1, |_| value)
         })
     }
@@ -99,14 +102,14 @@ impl Knob {
         Ok(())
     }
 
-    /// How its line in the table begins, for GPUs of a compute capability. The value follows.
+    /// How its line in the table begins, for the GPUs of this name. The value follows.
     #[doc(hidden)]
-    pub fn heading(self, (major, minor): (u32, u32)) -> String {
-        format!("{major}.{minor} {self:?} ")
+    pub fn heading(self, card: &str) -> String {
+        format!("{card}: {self:?} ")
     }
 
-    fn listed(self, table: &str, capability: (u32, u32)) -> Option<usize> {
-        let heading = self.heading(capability);
+    fn listed(self, table: &str, card: &str) -> Option<usize> {
+        let heading = self.heading(card);
         let value = table.lines().find_map(|line| line.strip_prefix(&heading)?.parse().ok());
         value.filter(|value| self.choices().contains(value))
     }
@@ -118,17 +121,17 @@ impl Knob {
 
 #[test]
 fn a_table_gives_a_value_to_its_own_kind_of_gpu() {
-    let table = "# A comment.\n8.0 LagKib 24\n9.0 LagKib 72\n9.0 ScanWords 17\n";
-    let found = [(8, 0), (9, 0), (7, 5)].map(|capability| Knob::LagKib.listed(table, capability));
+    let table = "# A comment.\nA10: LagKib 24\nA100: LagKib 72\nA100: ScanWords 17\n";
+    let found = ["A10", "A100", "A1"].map(|card| Knob::LagKib.listed(table, card));
     assert_eq!(found, [Some(24), Some(72), None]);
-    assert_eq!(Knob::ScanWords.listed(table, (9, 0)), None);
+    assert_eq!(Knob::ScanWords.listed(table, "A100"), None);
 }
 
 #[test]
 fn every_line_of_the_table_and_every_estimate_is_a_choice() {
     for line in include_str!("tuning.txt").lines().filter(|line| !line.starts_with('#')) {
-        let capability = line.split([' ', '.']).map_while(|number| number.parse().ok()).collect::<Vec<u32>>();
-        let is_read = |knob: &Knob| knob.listed(line, (capability[0], capability[1])).is_some();
+        let (card, _) = line.rsplit_once(": ").unwrap();
+        let is_read = |knob: &Knob| knob.listed(line, card).is_some();
         assert!(Knob::ALL.iter().any(is_read), "{line}");
     }
     let mut info = Device::simulator().info().clone();

@@ -18,7 +18,8 @@ const MARGIN: f64 = 1.005;
 /// The cells that a knob is judged by.
 fn cells(knob: Knob) -> &'static [&'static str] {
     match knob {
-        Knob::LagKib => &["scan 2^28", "filter 2^28", "scan 131072", "scan 0..20", "scan 0..2000"],
+        Knob::LagKib => &["scan 2^28", "filter 2^28", "scan 2^24", "filter 2^24"],
+        Knob::PartLagKib => &["scan 131072", "scan 0..20", "scan 0..2000"],
         Knob::ReduceWords => &["sum 1000", "sum 4096", "sum 131072"],
         Knob::ScanWords => &["scan 1000", "scan 4096", "scan 131072"],
         Knob::SplitWays => &["sort_u32 2^20", "sort_u32 2^28"],
@@ -33,7 +34,7 @@ pub fn tune(gpu: &Device, draw: Draw, file: &Path) -> Result<()> {
     for &knob in Knob::ALL {
         let best = best_choice(gpu, draw, knob).with_context(|| format!("cannot tune {knob:?}"))?;
         knob.set(gpu, best)?;
-        table = with_line(&table, &knob.heading(gpu.info().capability), best);
+        table = with_line(&table, &knob.heading(&gpu.info().name), best);
         fs::write(file, &table).with_context(|| format!("cannot write {}", file.display()))?;
     }
     Ok(())
@@ -81,8 +82,8 @@ fn with_line(table: &str, heading: &str, value: usize) -> String {
 
 #[test]
 fn a_new_value_replaces_only_its_own_line() {
-    let table = "# A comment.\n8.0 LagKib 24\n9.0 LagKib 48\n9.0 ScanWords 8\n";
-    assert_eq!(with_line(table, &Knob::LagKib.heading((9, 0)), 72), table.replace("48", "72"));
+    let table = "# A comment.\nA: LagKib 24\nB: LagKib 48\nB: ScanWords 8\n";
+    assert_eq!(with_line(table, &Knob::LagKib.heading("B"), 72), table.replace("48", "72"));
 }
 
 #[test]

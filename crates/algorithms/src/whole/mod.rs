@@ -14,6 +14,7 @@ use obsidian_array::{Delayed, Input};
 use obsidian_compile::Options;
 use obsidian_lang::{Element, Exp, Value};
 
+use crate::Knob;
 pub use accumulate::Groups;
 pub use filter::Filters;
 pub(crate) use filter::heads;
@@ -54,19 +55,15 @@ impl Tiling {
         let per_thread = if tiles <= processors { 16 } else { 32 };
         Self {
             size,
-            lag: Some(Self::lag(xs.device(), tiles, Self::TILE_BYTES)),
+            lag: Some(Self::lag(xs.device(), Knob::LagKib, tiles, Self::TILE_BYTES)),
             width: (size * size_of::<T>().clamp(4, 16) / 4 / per_thread).clamp(32, 512),
         }
     }
 
     /// The lag for a chain of so many tiles, of at most so many bytes.
-    pub(crate) fn lag(device: &obsidian_runtime::Device, tiles: usize, tile_bytes: usize) -> usize {
+    pub(crate) fn lag(device: &obsidian_runtime::Device, knob: Knob, tiles: usize, tile_bytes: usize) -> usize {
         let processors = device.info().processors;
-        if tiles <= 4 * processors {
-            0
-        } else {
-            processors * (crate::Knob::LagKib.of(device) << 10) / tile_bytes
-        }
+        if tiles <= 4 * processors { 0 } else { processors * (knob.of(device) << 10) / tile_bytes }
     }
 
     /// Whether a tile has elements. The first counts even if the length is zero.

@@ -122,8 +122,8 @@ impl<T: Item, N: Length> Pull<T, N> {
     ///
     /// `summary` says what one tile comes to. `combine` joins neighbouring summaries, of which there is
     /// at least one; it must be associative. A block summarises the tile that lies `lag` ahead of its
-    /// own. With a lag of a few megabytes nobody waits, and a tile is still in the cache when `f`
-    /// reads it again. The lag changes no result.
+    /// own. With a lag of a few megabytes nobody waits, but a tile may have left the cache when `f`
+    /// reads it again: start with 0. The lag changes no result.
     ///
     /// ```
     /// # use obsidian_gpu::prelude::*;

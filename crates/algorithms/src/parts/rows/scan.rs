@@ -19,7 +19,7 @@ pub(super) fn scan<T: Element, C: Closures + Copy, V: Value>(
 ) -> Result<Array<T>> {
     let cut = rows.cut(fitting::<V::Host>(SCAN_BYTES));
     let (device, pieces) = (rows.xs.device(), rows.count * rows.len.div_ceil(cut.size));
-    let lag = cut.is_long.then(|| Tiling::lag(device, pieces, SCAN_BYTES));
+    let lag = cut.is_long.then(|| Tiling::lag(device, Knob::PartLagKib, pieces, SCAN_BYTES));
     let call = rows.call("scan_rows", (cut, (reduction, lag)), reduction.closures);
     call.options(team::<V::Host>(device, Knob::ScanWords, cut.size)).run(|_, input, f, numbers: Numbers| {
         let (pieces, steps) = (Pieces::new(input.xs, cut, numbers), (reduction.steps)(f));

@@ -7,6 +7,7 @@ use obsidian_lang::{Block, DynPull, Element, Exp, Level, Pull, Sequential, Value
 
 use super::cuts::{Cut, Path};
 use super::tile::Tile;
+use crate::Knob;
 use crate::parts::reduction::{Reduction, Span, Steps, restarting};
 use crate::parts::strategy::{RUNS, run_len};
 use crate::parts::{Offsets, Undeclared};
@@ -19,7 +20,8 @@ pub(super) fn scan<T: Element, C: Closures + Copy, V: Value>(
 ) -> Result<Array<T>> {
     let path = Path { size: RUNS * run_len::<V::Host>(), has_crowds: false };
     let cuts = path.cuts(xs.device(), xs.capacity(), offsets)?;
-    let lag = Tiling::lag(xs.device(), cuts.len() - 1, path.size * size_of::<V::Host>().max(4));
+    let lag =
+        Tiling::lag(xs.device(), Knob::PartLagKib, cuts.len() - 1, path.size * size_of::<V::Host>().max(4));
     let call = xs
         .call("scan_segments", (reduction, path, offsets, lag))
         .blame_caller()

@@ -66,10 +66,11 @@ fn best_choice(gpu: &Device, draw: Draw, knob: Knob) -> Result<usize> {
     Ok(means.into_iter().position_min_by(f64::total_cmp).map_or(in_use, |best| knob.choices()[best]))
 }
 
+/// A collective can have the same name.
 fn work(name: &str) -> Result<&'static Work> {
     Ok(&CELLS
         .iter()
-        .find(|cell| cell.to_string() == name)
+        .find(|cell| cell.to_string() == name && !matches!(cell.work, Work::Tiles(_)))
         .with_context(|| format!("there is no cell {name}"))?
         .work)
 }
@@ -87,6 +88,8 @@ fn a_new_value_replaces_only_its_own_line() {
 }
 
 #[test]
-fn every_knob_is_judged_by_cells_that_exist() {
-    Knob::ALL.iter().flat_map(|&knob| cells(knob)).for_each(|name| _ = work(name).unwrap());
+fn every_knob_is_judged_by_cells_that_can_be_timed_alone() {
+    for name in Knob::ALL.iter().flat_map(|&knob| cells(knob)) {
+        assert!(matches!(work(name).unwrap(), Work::Parts(_) | Work::Sorts(_) | Work::Array(_)), "{name}");
+    }
 }

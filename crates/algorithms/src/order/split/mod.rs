@@ -129,7 +129,7 @@ impl Split {
         )?;
 
         let mut planes = uninit(device, total.next_multiple_of(ALIGNMENT) * format.fields().count())?;
-        call("fill_buckets", pass::options())
+        call("fill_buckets", pass::scatter_options(format))
             .arguments(((&plans, &splitters, &mut cursors, tiles), &mut planes))
             .run(|grid, input, reader, (parameters, out)| {
                 let (records, out) = (reader.records(format, input.xs), Planes::new(format, out));

@@ -30,6 +30,11 @@ pub(super) fn options() -> Options {
     Options::new().width(WIDTH).registers(64)
 }
 
+/// Records of three fields would spill from that many registers, so their scatter gets one block.
+pub(super) fn scatter_options(format: Format) -> Options {
+    if format.fields().count() < 3 { options() } else { options().registers(128) }
+}
+
 /// One block's share of a pass.
 #[derive(Clone)]
 pub(super) struct Share {

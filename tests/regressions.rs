@@ -113,3 +113,43 @@ fn a_signed_or_float_sum_is_not_compared_as_an_index() -> Result<()> {
     assert_eq!(gpu.run(&kernel, &gpu.upload(&[1, -1])?)?.to_vec()?, [(true, true), (false, true)]);
     Ok(())
 }
+
+type Least = (Exp<i16>, Exp<i64>, Exp<bool>);
+
+/// Several ways to negate, each followed by a use that shows whether the least integer wrapped.
+fn negations() -> Result<Kernel<DynPull<Least>, Array<[i64; 11]>>> {
+    Kernel::new("negations", |xs: DynPull<Least>| {
+        xs.map(|(short, long, flag)| {
+            let (widened, minus_one) = (short.cast::<i32>(), long.signum().cast::<i16>());
+            let [a, b, c, d, e, f] =
+                [-short, short * -1, !short + 1, short.abs(), (!widened + 1).cast::<i16>(), short / minus_one]
+                    .map(|negated| negated.cast::<i64>());
+            let bits = long.cast::<u64>();
+            let [g, h, i, j] = [
+                long.abs(),
+                long.lt(0).select(!long + 1, long),
+                long.lt(0).select(0 - bits, bits).cast::<i64>(),
+                long.lt(0).select(bits * u64::MAX, bits).cast::<i64>(),
+            ]
+            .map(|magnitude| magnitude.min(0));
+            let tiny = Exp::<f16>::from_bits(flag.cast::<u16>());
+            [a, b, c, d, e, f, g, h, i, j, tiny.cast::<i32>().cast::<i64>()]
+        })
+    })
+}
+
+#[test]
+fn the_least_integer_is_its_own_negation_and_the_bits_1_are_not_the_half_1() -> Result<()> {
+    let gpu = Device::auto()?;
+    let results = gpu.run(&negations()?, &gpu.upload(&[(i16::MIN, i64::MIN, true)])?)?.to_vec()?;
+    assert_eq!(results[0][..], [&[-32768; 6][..], &[i64::MIN; 4], &[0]].concat());
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_makes_no_negation_that_ptxas_gets_wrong() -> Result<()> {
+    let ptx = negations()?.ptx(90)?;
+    assert!(!["neg.s16", "abs.s16", "abs.s64"].iter().any(|instruction| ptx.contains(instruction)), "{ptx}");
+    Ok(())
+}

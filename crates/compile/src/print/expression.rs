@@ -2,6 +2,9 @@
 //!
 //! C widens small integers to `int` and leaves signed overflow undefined. So arithmetic on those
 //! types is done unsigned, and every result is cast back to its own type.
+//!
+//! ptxas 13.0 does not wrap `neg.s16`, and takes `abs.s64` to be never negative. NVRTC finds these
+//! instructions in many forms of arithmetic, so results that could become one are made opaque.
 
 use obsidian_ir::{BinOp, ExpId, Node, Ty, UnOp, eval};
 
@@ -91,6 +94,17 @@ impl Printer<'_> {
         self.call(function, arguments).text
     }
 
+    fn opaque(&mut self, value: Printed) -> Printed {
+        self.helpers.insert(Helper::Opaque);
+        tight(format!("opaque({})", value.text))
+    }
+
+    /// Casts a result from the arithmetic type of `ty`.
+    fn wrap(&mut self, result: Printed, ty: Ty, negates: bool) -> Printed {
+        let is_at_risk = negates || ty.size() < 4 || ty == Ty::I64;
+        if is_at_risk { self.opaque(result) } else { result }.narrow(arithmetic_type(ty), ty)
+    }
+
     /// Recurses, but no deeper than `share_expressions` leaves an expression.
     fn printed(&mut self, exp: ExpId) -> Printed {
         let exps = &self.kernel.exps;
@@ -122,11 +136,14 @@ impl Printer<'_> {
             UnOp::Not if ty == Ty::Bool => tight(format!("!{}", self.operand(a))),
             UnOp::Not => tight(format!("~{}", self.operand_as(a, wide))).narrow(wide, ty),
             UnOp::Neg if ty.is_float() => infix(format!("-{}", self.operand(a))),
-            UnOp::Neg => infix(format!("0 - {}", self.operand_as(a, wide))).narrow(wide, ty),
+            UnOp::Neg => {
+                let negated = infix(format!("0 - {}", self.operand_as(a, wide)));
+                self.wrap(negated, ty, true)
+            }
             UnOp::Abs if ty.is_float() => self.call(&float_function("fabs", ty), &[a]),
             UnOp::Abs => {
-                let (signed, bits) = (self.operand(a), self.operand_as(a, wide));
-                infix(format!("{signed} < 0 ? 0 - {bits} : {bits}")).cast(ty)
+                let (signed, negated) = (self.operand(a), self.unary(UnOp::Neg, ty, a).text);
+                infix(format!("{signed} < 0 ? {negated} : {signed}"))
             }
             UnOp::CountOnes => tight(format!("(u32)__popc{suffix}({})", self.operand_as(a, ty.unsigned()))),
             UnOp::LeadingZeros => {
@@ -149,12 +166,14 @@ impl Printer<'_> {
             BinOp::Div | BinOp::Rem if !ty.is_float() && matches!(constant, None | Some(0 | -1)) => {
                 let function =
                     format!("{}<{}>", if op == BinOp::Div { "quotient" } else { "modulus" }, c_type(ty));
+                self.helpers.insert(Helper::Opaque);
                 return tight(self.helper_call(Helper::Divide, &function, &[a, b]));
             }
             BinOp::Add if !ty.is_float() && constant.is_some_and(|constant| constant < 0) => {
                 let wide = arithmetic_type(ty);
                 let magnitude = literal(wide, constant.map_or(0, i64::unsigned_abs));
-                return infix(format!("{} - {magnitude}", self.operand_as(a, wide))).narrow(wide, ty);
+                let difference = infix(format!("{} - {magnitude}", self.operand_as(a, wide)));
+                return self.wrap(difference, ty, false);
             }
             BinOp::And if is_logic => "&&",
             BinOp::Or if is_logic => "||",
@@ -165,7 +184,12 @@ impl Printer<'_> {
             let wide = arithmetic_type(ty);
             let (left, right) =
                 (self.operand_as(a, wide), self.operand_as(b, if op.is_shift() { Ty::U32 } else { wide }));
-            return infix(format!("{left} {symbol} {right}")).narrow(wide, ty);
+            let exps = &self.kernel.exps;
+            let negates = match op {
+                BinOp::Sub => exps.as_const(a) == Some(0),
+                _ => op == BinOp::Mul && exps.as_const(b) == Some(ty.mask()),
+            };
+            return self.wrap(infix(format!("{left} {symbol} {right}")), ty, negates);
         }
         let printed = infix(format!("{} {symbol} {}", self.operand(a), self.operand(b)));
         if ty.size() < 4 && !is_logic && !op.is_comparison() { printed.cast(ty) } else { printed }
@@ -191,6 +215,10 @@ impl Printer<'_> {
                 &function,
                 &[a],
             ));
+        }
+        if !from.is_float() && from.size() > 2 && to.size() == 2 {
+            let word = self.printed(a).narrow(from, Ty::U32);
+            return self.wrap(word, to, false);
         }
         if !from.is_float() || to.is_float() {
             return self.printed(a).cast(to);

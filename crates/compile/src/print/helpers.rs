@@ -5,6 +5,7 @@ pub(super) enum Helper {
     Types,
     Follow,
     Pack,
+    Opaque,
     Divide,
     F16,
     Bf16,
@@ -37,13 +38,18 @@ __device__ inline void follow_earlier_kernel() {
             Helper::Pack => "template <class T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };",
             Helper::Divide => {
                 "// By zero these give zero, and the least integer divided by -1 wraps.
-template <class T> __device__ inline T quotient(T a, T b) { return b == 0 ? 0 : T(-1) < T(1) && b == T(-1) ? T(0 - (u64)a) : a / b; }
+template <class T> __device__ inline T quotient(T a, T b) { return b == 0 ? 0 : T(-1) < T(1) && b == T(-1) ? T(opaque(0 - (u64)a)) : a / b; }
 template <class T> __device__ inline T modulus(T a, T b) { return b == 0 || (T(-1) < T(1) && b == T(-1)) ? 0 : a % b; }"
             }
-            // Both conversions fill a whole word. Where a lone half that is 0 or 1 is widened, ptxas 13.0
-            // gives the integer 1 for the bits of 1.0.
+            Helper::Opaque => {
+                r#"// Hides a value from the optimiser, which would form negations that do not wrap.
+__device__ inline u32 opaque(u32 a) { asm("" : "+r"(a)); return a; }
+__device__ inline u64 opaque(u64 a) { asm("" : "+l"(a)); return a; }"#
+            }
+            // Where a half is known to be 0 or 1, ptxas 13.0 confuses the bits 1 with the number 1.0, both ways.
+            // So `from_f16` reads the upper half of a word, and `to_f16` fills both halves.
             Helper::F16 => {
-                r#"__device__ inline float from_f16(u16 a) { float r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a)); return r; }
+                r#"__device__ inline float from_f16(u16 a) { float r; asm("{ .reg .b16 l, h; mov.b32 {l, h}, %1; cvt.f32.f16 %0, h; }" : "=f"(r) : "r"((u32)a << 16)); return r; }
 __device__ inline u16 to_f16(float a) { u32 r; asm("{ .reg .b16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h}; }" : "=r"(r) : "f"(a)); return r; }"#
             }
             Helper::Bf16 => {

@@ -52,6 +52,13 @@ fn bytes_structs_and_wide_elements_scan() -> Result<()> {
 }
 
 #[test]
+fn elements_of_512_bytes_scan_across_tiles() -> Result<()> {
+    let sums = gpu().upload(&[[1u64; 64]; 150])?.scan(|a, b| std::array::from_fn(|i| a[i] + b[i]));
+    assert_same(sums, &Vec::from_iter((1..=150).map(|count| [count; 64])));
+    Ok(())
+}
+
+#[test]
 fn a_scan_reads_and_writes_slices_at_any_alignment() -> Result<()> {
     let (gpu, host) = (gpu(), random::<u32>(9000));
     let x = gpu.upload(&host)?;

@@ -53,10 +53,12 @@ impl Tiling {
         }
         // While every tile has a processor to itself, only the time that one takes matters.
         let per_thread = if tiles <= processors { 16 } else { 32 };
+        // A narrow team has several summaries for each thread, and the code for each grows with the element.
+        let least_width = if size_of::<T>() > 32 { 256 } else { 32 };
         Self {
             size,
             lag: Some(Self::lag(xs.device(), Knob::LagKib, tiles, Self::TILE_BYTES)),
-            width: (size * size_of::<T>().clamp(4, 16) / 4 / per_thread).clamp(32, 512),
+            width: (size * size_of::<T>().clamp(4, 16) / 4 / per_thread).clamp(least_width, 512),
         }
     }
 
